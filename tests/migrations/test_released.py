@@ -3,22 +3,82 @@
 Add a folder to released/ whenever a stored format changes. Never edit one.
 """
 
+import base64
 import gzip
 import json
+from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 
 import pytest
+from projects import LEXICAL, add, eventually, shop_runs
+from span_strategies import decoded
 
 import agent_reach as reach
+from agent_reach._redaction import Redactor
+from agent_reach.ingest._live import ingest_spans
+from agent_reach.ingest._pipeline import Pipeline
+from agent_reach.ingest._spans._span import SpanRedactor
+from agent_reach.ingest._stores import open_store
 from agent_reach.runtime import Memory, Registry
+from agent_reach.scheduler import load_model
 
 RELEASES = sorted((Path(__file__).parent / "released").iterdir())
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
 def release(request):
-    for file in request.param.iterdir():
-        Path(file.stem).write_bytes(gzip.decompress(file.read_bytes()))
+    """A folder holds only the formats that changed, so it is unpacked over those before it."""
+    for folder in RELEASES[: RELEASES.index(request.param) + 1]:
+        for file in folder.iterdir():
+            Path(file.stem).write_bytes(gzip.decompress(file.read_bytes()))
+
+
+def sample(name):
+    return json.loads(Path(name).read_bytes())
+
+
+def restore(store, dump, project):
+    """Puts a release's nodes in Neo4j as they were, under a new project name, with its format version."""
+
+    def value(name, given):
+        if isinstance(given, dict):
+            [(kind, text)] = given.items()
+            return base64.b64decode(text) if kind == "base64" else datetime.fromisoformat(text)
+        is_project = name in ("project", "name") and str(given).startswith("released")
+        return given.replace("released", project) if is_project else given
+
+    write, ids = store.connection.write, []
+    for [label], properties in dump["nodes"]:
+        properties = {name: value(name, given) for name, given in properties.items()}
+        ids.append(write(f"CREATE (n:{label} $properties) RETURN elementId(n)", properties=properties)[0][0])
+    for source, kind, target, properties in dump["relationships"]:
+        ends = "MATCH (a), (b) WHERE elementId(a) = $a AND elementId(b) = $b"
+        write(
+            f"{ends} CREATE (a)-[:{kind} $properties]->(b)",
+            a=ids[source],
+            b=ids[target],
+            properties=properties,
+        )
+    write("MATCH (f:ReachFormat) SET f.version = $version", version=dump["format"])
+
+
+def assert_stored_spans_join_later_ones(db, project):
+    assert reach.analyze(db=db, project=project)["decisions"] == 2
+    later = map(SpanRedactor(Redactor()).span, decoded(sample("later-spans.json")).spans)
+    with closing(open_store(db)) as store:
+        ingest_spans(Pipeline(store, project, LEXICAL), later)
+    summary = reach.analyze(db=db, project=project)
+    assert (summary["runs"], summary["decisions"], sorted(summary["tools"])) == (1, 3, ["find", "pay"])
+
+
+def assert_counts_as_released_and_takes_new_runs(db, project):
+    stored, released = reach.analyze(db=db, project=project), sample("summary.json")
+    for key in ("runs", "decisions", "states", "verdicts", "endings", "tools", "looping_runs", "reach"):
+        assert stored[key] == released[key], key
+    with closing(open_store(db)) as store:
+        assert add(store, project, shop_runs(6))["added"] == 6
+    assert reach.analyze(db=db, project=project)["runs"] == 18
 
 
 def test_a_releases_recording_memory_and_registry_open_whole(release):
@@ -42,3 +102,30 @@ def test_a_releases_graph_and_seeds_open_whole(release, cli):
     assert rates["before"] == rates["after"] == pytest.approx(stored["verdicts"]["success"] / 12, abs=1e-3)
     lines = list(map(json.loads, Path("seeds.jsonl").read_text(encoding="utf-8").splitlines()))
     assert len(reach.load_seeds("seeds.jsonl")) == len(lines) > 0
+
+
+def test_a_releases_sqlite_files_take_new_runs_and_spans(release):
+    assert_counts_as_released_and_takes_new_runs("graph.db", "default")
+    assert_stored_spans_join_later_ones("spans.db", "default")
+
+
+@pytest.mark.slow
+def test_a_releases_neo4j_takes_new_runs_and_spans(release, neo4j, neo4j_store, project):
+    restore(neo4j_store, sample("neo4j.json"), project)
+    assert_counts_as_released_and_takes_new_runs(neo4j.address, project)
+    assert [mark.text for mark in neo4j_store.marks(project)] == ["The greeting"]
+    assert_stored_spans_join_later_ones(neo4j.address, f"{project}-spans")
+
+
+def test_a_releases_model_file_loads(release):
+    model = load_model("model.toml")
+    assert len(model.actions) == Path("model.toml").read_text(encoding="utf-8").count("[actions.") > 0
+
+
+@pytest.mark.slow
+def test_messages_that_a_release_left_in_the_queue_are_consumed(release, queue, start_worker):
+    queue.redis.rpush("agent-reach", *map(json.dumps, sample("queue.json")))
+    start_worker(db := str(Path("queued.db").resolve()))
+    eventually(lambda: queue.depth() == 0)
+    summary = reach.analyze(db=db, project="queued")
+    assert (summary["runs"], summary["verdicts"]["failure"], summary["tools"]["pay"]["calls"]) == (7, 3, 1)
