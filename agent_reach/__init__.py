@@ -7,54 +7,54 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 _EXPORTS = {
-    "ReachError": "agent_reach._errors",
-    "Recording": "agent_reach.probe._runs",
-    "agent": "agent_reach.probe._runs",
-    "analyze": "agent_reach._api",
-    "diff": "agent_reach._api._diff",
-    "explore": "agent_reach._api._explore",
-    "flush": "agent_reach.probe._setup",
-    "init": "agent_reach.probe._setup",
-    "load_seeds": "agent_reach._api._seeds",
-    "patch_anthropic": "agent_reach.probe._patches",
-    "patch_httpx": "agent_reach.probe._patches",
-    "patch_langchain": "agent_reach.probe._patches",
-    "patch_llamaindex": "agent_reach.probe._patches",
-    "patch_openai": "agent_reach.probe._patches",
-    "patch_openai_agents": "agent_reach.probe._patches",
-    "record_message": "agent_reach.probe._runs",
-    "run": "agent_reach.probe._runs",
-    "seeds": "agent_reach._api._seeds",
-    "set_verdict": "agent_reach.probe._runs",
-    "stats": "agent_reach.probe._guard",
-    "trace_action": "agent_reach.probe._actions",
-    "unpatch": "agent_reach.probe._patches",
+    "ReachError": "agent_reach.errors",
+    "Recording": "agent_reach.probe.runs",
+    "agent": "agent_reach.probe.runs",
+    "analyze": "agent_reach.api.analyze",
+    "diff": "agent_reach.api.diff",
+    "explore": "agent_reach.api.explore",
+    "flush": "agent_reach.probe.setup",
+    "init": "agent_reach.probe.setup",
+    "load_seeds": "agent_reach.api.seeds",
+    "patch_anthropic": "agent_reach.probe.patches",
+    "patch_httpx": "agent_reach.probe.patches",
+    "patch_langchain": "agent_reach.probe.patches",
+    "patch_llamaindex": "agent_reach.probe.patches",
+    "patch_openai": "agent_reach.probe.patches",
+    "patch_openai_agents": "agent_reach.probe.patches",
+    "record_message": "agent_reach.probe.runs",
+    "run": "agent_reach.probe.runs",
+    "seeds": "agent_reach.api.seeds",
+    "set_verdict": "agent_reach.probe.runs",
+    "stats": "agent_reach.probe.guard",
+    "trace_action": "agent_reach.probe.actions",
+    "unpatch": "agent_reach.probe.patches",
 }
 
 # Type checkers see only the first branch, so they know each name's type and catch a misspelt one.
 if TYPE_CHECKING:
-    from agent_reach._api import analyze as analyze
-    from agent_reach._api._diff import diff as diff
-    from agent_reach._api._explore import explore as explore
-    from agent_reach._api._seeds import load_seeds as load_seeds
-    from agent_reach._api._seeds import seeds as seeds
-    from agent_reach._errors import ReachError as ReachError
-    from agent_reach.probe._actions import trace_action as trace_action
-    from agent_reach.probe._guard import stats as stats
-    from agent_reach.probe._patches import patch_anthropic as patch_anthropic
-    from agent_reach.probe._patches import patch_httpx as patch_httpx
-    from agent_reach.probe._patches import patch_langchain as patch_langchain
-    from agent_reach.probe._patches import patch_llamaindex as patch_llamaindex
-    from agent_reach.probe._patches import patch_openai as patch_openai
-    from agent_reach.probe._patches import patch_openai_agents as patch_openai_agents
-    from agent_reach.probe._patches import unpatch as unpatch
-    from agent_reach.probe._runs import Recording as Recording
-    from agent_reach.probe._runs import agent as agent
-    from agent_reach.probe._runs import record_message as record_message
-    from agent_reach.probe._runs import run as run
-    from agent_reach.probe._runs import set_verdict as set_verdict
-    from agent_reach.probe._setup import flush as flush
-    from agent_reach.probe._setup import init as init
+    from agent_reach.api.analyze import analyze as analyze
+    from agent_reach.api.diff import diff as diff
+    from agent_reach.api.explore import explore as explore
+    from agent_reach.api.seeds import load_seeds as load_seeds
+    from agent_reach.api.seeds import seeds as seeds
+    from agent_reach.errors import ReachError as ReachError
+    from agent_reach.probe.actions import trace_action as trace_action
+    from agent_reach.probe.guard import stats as stats
+    from agent_reach.probe.patches import patch_anthropic as patch_anthropic
+    from agent_reach.probe.patches import patch_httpx as patch_httpx
+    from agent_reach.probe.patches import patch_langchain as patch_langchain
+    from agent_reach.probe.patches import patch_llamaindex as patch_llamaindex
+    from agent_reach.probe.patches import patch_openai as patch_openai
+    from agent_reach.probe.patches import patch_openai_agents as patch_openai_agents
+    from agent_reach.probe.patches import unpatch as unpatch
+    from agent_reach.probe.runs import Recording as Recording
+    from agent_reach.probe.runs import agent as agent
+    from agent_reach.probe.runs import record_message as record_message
+    from agent_reach.probe.runs import run as run
+    from agent_reach.probe.runs import set_verdict as set_verdict
+    from agent_reach.probe.setup import flush as flush
+    from agent_reach.probe.setup import init as init
 else:
     __all__ = list(_EXPORTS)
 

@@ -1,1 +1,1 @@
-"""Private. From the behaviour graph to metrics, findings and GraphJSON."""
+"""From the behaviour graph to metrics, findings and GraphJSON."""

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from measuring import AGENT_REACH, ROOT, Measured, Targets, corpus, run_timed
 
-from agent_reach.reducer._onnx import model_file
+from agent_reach.reducer.onnx import model_file
 
 PEER = "traceroutine==0.5.0"
 

@@ -14,9 +14,9 @@ from statistics import fmean
 from measuring import ROOT, Targets, corpus
 
 import agent_reach as reach
-from agent_reach.analysis._diff._compare import compare
-from agent_reach.analysis._diff._sides import Side, version_side
-from agent_reach.ingest._stores import open_store
+from agent_reach.analysis.diff.compare import compare
+from agent_reach.analysis.diff.sides import Side, version_side
+from agent_reach.store.opening import open_store
 
 sys.path.insert(0, str(ROOT / "tests"))
 

@@ -9,15 +9,15 @@ from pathlib import Path
 
 from measuring import ROOT, Targets, corpus
 
-from agent_reach._model import Label, Run
-from agent_reach.analysis._findings import find
-from agent_reach.analysis._outcomes import judge
-from agent_reach.analysis._project import read_view
-from agent_reach.analysis._view import View
-from agent_reach.ingest._json_stream import Record
-from agent_reach.ingest._pipeline import Pipeline
-from agent_reach.ingest._reading import start_reading
-from agent_reach.store._sqlite import SqliteStore
+from agent_reach.analysis.findings.finding import find
+from agent_reach.analysis.outcomes import judge
+from agent_reach.analysis.project import read_view
+from agent_reach.analysis.view import View
+from agent_reach.ingest.json_stream import Record
+from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.ingest.reading import start_reading
+from agent_reach.model import Label, Run
+from agent_reach.store.sqlite import SqliteStore
 
 sys.path.insert(0, str(ROOT / "tests"))
 from planting import FAULTS, airline_runs, plant, rank_of

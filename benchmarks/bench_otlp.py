@@ -191,7 +191,7 @@ def main() -> None:
         if [name for _, name in socket.if_nameindex()] != ["lo"]:
             sys.exit("This is no namespace with only loopback. Run the benchmark without --isolated.")
         return measure(airline)
-    from agent_reach.reducer._onnx import OnnxModel
+    from agent_reach.reducer.onnx import OnnxModel
 
     OnnxModel()  # Fetched now, while there is a network.
     if not (PEER_HOME / "bin" / "phoenix").exists():

@@ -19,19 +19,19 @@ from pathlib import Path
 import psutil
 from measuring import Targets, corpus
 
-from agent_reach._graph import EVERYTHING, run_key
-from agent_reach._model import Label, Run
-from agent_reach.analysis._project import analyse_project
-from agent_reach.cypher._store import Neo4jStore
-from agent_reach.ingest._pipeline import Pipeline
-from agent_reach.ingest._reading import start_reading
-from agent_reach.store._protocol import Store, StoredRun, Transaction
-from agent_reach.store._sqlite import SqliteStore
-from agent_reach.workers._platform._control import start, stop
-from agent_reach.workers._platform._processes import Process
-from agent_reach.workers._platform._services import NEO4J, REDIS, WORKER
-from agent_reach.workers._platform._site import DEFAULT_PORTS, Site, load_site
-from agent_reach.workers._queue import BATCH, Queue
+from agent_reach.analysis.project import analyse_project
+from agent_reach.cypher.store import Neo4jStore
+from agent_reach.graph import EVERYTHING, run_key
+from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.ingest.reading import start_reading
+from agent_reach.model import Label, Run
+from agent_reach.store.protocol import Store, StoredRun, Transaction
+from agent_reach.store.sqlite import SqliteStore
+from agent_reach.workers.queue import BATCH, Queue
+from agent_reach.workers.services.control import start, stop
+from agent_reach.workers.services.definitions import NEO4J, REDIS, WORKER
+from agent_reach.workers.services.processes import Process
+from agent_reach.workers.services.site import DEFAULT_PORTS, Site, load_site
 
 WORKERS = (WORKER, WORKER._replace(name="second-worker"))
 SERVICES = (REDIS, NEO4J, *WORKERS)

@@ -6,7 +6,7 @@ import time
 
 from measuring import Targets
 
-from agent_reach._redaction import Redactor
+from agent_reach.redaction.redactor import Redactor
 
 PIECES = [
     *"a 1 @ a@ a@a. a. 1- 1. +1 ( :// ://a: eyJ sk- SG. -u \\ \\u4e00 data:a/ 密码 密码是 [redacted- -----BEGIN".split(),

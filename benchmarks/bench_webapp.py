@@ -22,14 +22,14 @@ from bench_platform import LOCAL, timed, write_bare
 from measuring import AGENT_REACH, Targets, corpus
 from playwright.sync_api import Page, sync_playwright
 
-from agent_reach.cypher._store import Neo4jStore
-from agent_reach.ingest._pipeline import Pipeline
-from agent_reach.ingest._reading import start_reading
-from agent_reach.ingest._settings import Choices
-from agent_reach.store._sqlite import SqliteStore
-from agent_reach.workers._platform._control import start, stop
-from agent_reach.workers._platform._services import NEO4J
-from agent_reach.workers._platform._site import DEFAULT_PORTS, load_site
+from agent_reach.cypher.store import Neo4jStore
+from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.ingest.reading import start_reading
+from agent_reach.ingest.settings import Choices
+from agent_reach.store.sqlite import SqliteStore
+from agent_reach.workers.services.control import start, stop
+from agent_reach.workers.services.definitions import NEO4J
+from agent_reach.workers.services.site import DEFAULT_PORTS, load_site
 
 COPIES = {"one": 1, "ten": 10}
 ROUNDS = 15

@@ -1,1 +1,1 @@
-"""Private. The agent-reach command."""
+"""The agent-reach command."""

@@ -1,1 +1,1 @@
-"""Private. The Neo4j store."""
+"""The Neo4j store."""

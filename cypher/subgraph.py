@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import closing
 from typing import Any
 
-from agent_reach._errors import StoreError
-from agent_reach.store._extras import needing_extra
+from agent_reach.errors import StoreError
+from agent_reach.store.optional_packages import needing_extra
 
 __all__ = ["py2neo_subgraph"]
 
@@ -18,7 +18,7 @@ def py2neo_subgraph(
     with needing_extra("platform,py2neo"):
         from py2neo import Node, Relationship, Subgraph
 
-        from agent_reach.cypher._store import Neo4jStore
+        from agent_reach.cypher.store import Neo4jStore
 
     with closing(Neo4jStore(address, user, password)) as store:
         if not store.project(project):

@@ -1,1 +1,1 @@
-"""Private. Files and spans to runs, and the one pipeline: read, redact, reduce, merge."""
+"""Files and spans to runs, and the one pipeline: read, redact, reduce, merge."""

@@ -1,1 +1,1 @@
-"""Private. Numbered schema steps for both stores."""
+"""Numbered schema steps for both stores."""

@@ -1,1 +1,1 @@
-"""Private. Decisions to states: gists, embedders and FAISS."""
+"""Decisions to states: gists, embedders and FAISS."""

@@ -1,20 +1,20 @@
 """Parts that close an agent's gaps in tools, context, permissions and memory. Each works alone."""
 
-from agent_reach.runtime._amendments import Proposal
-from agent_reach.runtime._chat_model import ChatModel
-from agent_reach.runtime._context import Context, Passage
-from agent_reach.runtime._declarations import DataSource, PermissionPoint, Tool
-from agent_reach.runtime._executor import Executor
-from agent_reach.runtime._failures import Failure, StepError
-from agent_reach.runtime._health import Health
-from agent_reach.runtime._memory import Memory, Summary, Turn
-from agent_reach.runtime._monitor import Monitor
-from agent_reach.runtime._optimizer import Optimizer
-from agent_reach.runtime._permissions import Grant, Permissions
-from agent_reach.runtime._planner import Planner
-from agent_reach.runtime._registry import Registry
-from agent_reach.runtime._request import Outcome, Request, Step, Ticket
-from agent_reach.runtime._runtime import Runtime
+from agent_reach.runtime.amendments import Proposal
+from agent_reach.runtime.chat_model import ChatModel
+from agent_reach.runtime.context import Context, Passage
+from agent_reach.runtime.declarations import DataSource, PermissionPoint, Tool
+from agent_reach.runtime.executor import Executor
+from agent_reach.runtime.failures import Failure, StepError
+from agent_reach.runtime.health import Health
+from agent_reach.runtime.memory import Memory, Summary, Turn
+from agent_reach.runtime.monitor import Monitor
+from agent_reach.runtime.optimizer import Optimizer
+from agent_reach.runtime.permissions import Grant, Permissions
+from agent_reach.runtime.planner import Planner
+from agent_reach.runtime.registry import Registry
+from agent_reach.runtime.request import Outcome, Request, Step, Ticket
+from agent_reach.runtime.runtime import Runtime
 
 __all__ = [
     "ChatModel",

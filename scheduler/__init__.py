@@ -1,16 +1,16 @@
 """Can this agent reach this goal: search, scoring and dispatch."""
 
-from agent_reach.scheduler._action import Action
-from agent_reach.scheduler._answer import Answer, Change, Plan, Rescue
-from agent_reach.scheduler._fleet import Agent, Attempt, Report, Result, Score, Settings, Task
-from agent_reach.scheduler._learned import LearnedModel, Outlook
-from agent_reach.scheduler._model_file import Model, load_model
-from agent_reach.scheduler._ray import RayExecutor
-from agent_reach.scheduler._reachability import ReachabilityGraph
-from agent_reach.scheduler._recent import RecentRuns
-from agent_reach.scheduler._replay import Mistake, Replay, replay
-from agent_reach.scheduler._scheduler import Scheduler
-from agent_reach.scheduler._state import ModelError, State
+from agent_reach.scheduler.action import Action
+from agent_reach.scheduler.answer import Answer, Change, Plan, Rescue
+from agent_reach.scheduler.backtest import Mistake, Replay, replay
+from agent_reach.scheduler.fleet import Agent, Attempt, Report, Result, Score, Settings, Task
+from agent_reach.scheduler.learned_model import LearnedModel, Outlook
+from agent_reach.scheduler.model_file import Model, load_model
+from agent_reach.scheduler.ray_executor import RayExecutor
+from agent_reach.scheduler.reachability import ReachabilityGraph
+from agent_reach.scheduler.recent_runs import RecentRuns
+from agent_reach.scheduler.scheduler import Scheduler
+from agent_reach.scheduler.state import ModelError, State
 
 __all__ = [
     "Action",

@@ -1,1 +1,1 @@
-"""Private. The store protocol, and SQLite."""
+"""The store protocol, opening a store, and SQLite."""

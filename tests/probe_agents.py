@@ -7,7 +7,7 @@ from functools import partial
 from fixtures.model_server import MODEL, REQUEST, SYSTEM, TOOL_NAMES
 from shop_agent import TOOL_SCHEMAS, TOOLS
 
-from agent_reach.reducer._situations import walk
+from agent_reach.reducer.situations import walk
 
 SCHEMAS = [schema for schema in TOOL_SCHEMAS if schema["function"]["name"] in TOOL_NAMES]
 PLAIN_TOOLS = {name: TOOLS[name] for name in TOOL_NAMES}

@@ -4,10 +4,10 @@ import time
 
 from chats import call, chat, reply, user
 
-from agent_reach.ingest._json_stream import Record
-from agent_reach.ingest._pipeline import Pipeline
-from agent_reach.ingest._reading import start_reading
-from agent_reach.ingest._settings import Choices
+from agent_reach.ingest.json_stream import Record
+from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.ingest.reading import start_reading
+from agent_reach.ingest.settings import Choices
 
 LEXICAL = Choices("lexical")
 

@@ -7,7 +7,7 @@ from chats import call, reply, user
 from hypothesis import strategies as st
 from spans import as_otlp, genai, openinference, openllmetry, span, traced
 
-from agent_reach.ingest._formats.otlp import decode_request
+from agent_reach.ingest.formats.otlp import decode_request
 
 WORDS = st.sampled_from(["yes", "no", "Error: gone", "订单", "mail bob@example.com"])
 TURNS = st.one_of(

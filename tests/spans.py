@@ -3,8 +3,8 @@
 import json
 from itertools import count
 
-from agent_reach.ingest._json_stream import Record
-from agent_reach.ingest._reading import start_reading
+from agent_reach.ingest.json_stream import Record
+from agent_reach.ingest.reading import start_reading
 
 EPOCH = 1_750_000_000
 _numbers = count(1)

@@ -79,8 +79,8 @@ def surface(folder):
     from shop_runs import shop_runs
 
     import agent_reach as reach
-    from agent_reach.cli._main import main
-    from agent_reach.webapp._app import create_app
+    from agent_reach.cli.main import main
+    from agent_reach.webapp.app import create_app
 
     analysis = reach.analyze(write_runs(Path(folder, "surface.jsonl"), shop_runs(120)), embed_model="lexical")
     rules = create_app(None).url_map.iter_rules()

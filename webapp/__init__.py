@@ -1,1 +1,1 @@
-"""Private. The web app and the standalone report, on one set of templates."""
+"""The web app: Flask pages and routes over the store and the queue."""

@@ -1,1 +1,1 @@
-"""Private. Celery tasks: thin callers of the pipeline."""
+"""Celery tasks: thin callers of the pipeline."""

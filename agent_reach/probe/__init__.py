@@ -1,1 +1,1 @@
-"""Private. Records an agent from inside its process."""
+"""Records an agent from inside its process."""

@@ -13,7 +13,7 @@ from planting import airline_runs
 from shop_runs import shop_runs
 
 import agent_reach as reach
-from agent_reach.analysis._coverage import Coverage, richness
+from agent_reach.analysis.metrics.coverage import Coverage, richness
 
 READING = ["find_order", "track_parcel", "get_weather", "send_coupon"]
 

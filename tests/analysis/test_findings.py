@@ -6,8 +6,8 @@ import pytest
 from chats import call, chat, reply, user, write_runs
 from shop_runs import shop_runs
 
-import agent_reach._api as api
-from agent_reach.analysis._rates import rate
+import agent_reach.api as api
+from agent_reach.analysis.rates import rate
 
 
 def analyze(runs):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from run_strategies import run_sets
 from shop_runs import shop_runs
 
-import agent_reach._api as api
+import agent_reach.api as api
 
 SCHEMA = json.loads((files("agent_reach.analysis") / "graph.schema.json").read_text())
 

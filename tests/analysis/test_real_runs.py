@@ -11,9 +11,9 @@ import pytest
 from chats import write_runs
 from planting import FAULTS, airline_runs, plant, rank_of
 
-import agent_reach._api as api
-from agent_reach.analysis._findings import find
-from agent_reach.analysis._outcomes import judge
+import agent_reach.api as api
+from agent_reach.analysis.findings.finding import find
+from agent_reach.analysis.outcomes import judge
 
 pytestmark = pytest.mark.slow
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_reach.analysis._diff._shifts import Comparison
+from agent_reach.analysis.diff.shifts import Comparison
 
 
 def shift(tasks, is_after, met, **options):

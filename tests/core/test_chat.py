@@ -5,9 +5,9 @@ from chats import chat, reply, user
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_reach._chat import run_from_chat, run_to_chat
-from agent_reach._errors import InputError
-from agent_reach._model import ENDINGS, Event, Run, ToolCall, pair_results, resolve_verdict
+from agent_reach.chat import run_from_chat, run_to_chat
+from agent_reach.errors import InputError
+from agent_reach.model import ENDINGS, Event, Run, ToolCall, pair_results, resolve_verdict
 
 OPENAI = [
     user([{"type": "text", "text": "Weather?"}]),

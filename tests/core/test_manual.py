@@ -10,7 +10,7 @@ from fixtures.commands import ROOT
 from shop_runs import shop_runs
 
 import agent_reach as reach
-from agent_reach.cli._main import main
+from agent_reach.cli.main import main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

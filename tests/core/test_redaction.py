@@ -6,11 +6,11 @@ from chats import call, chat, user
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_reach import _secrets
-from agent_reach._chat import run_from_chat, run_to_chat
-from agent_reach._errors import InputError
-from agent_reach._installation import redaction_key
-from agent_reach._redaction import PLACEHOLDER, Redactor
+from agent_reach.chat import run_from_chat, run_to_chat
+from agent_reach.errors import InputError
+from agent_reach.installation import redaction_key
+from agent_reach.redaction import secrets as _secrets
+from agent_reach.redaction.redactor import PLACEHOLDER, Redactor
 
 redactor = Redactor(key=b"test")
 TAIL = "Zq8xK2mP9vLt4Rw7Yb3Nc6Hd1Fg5Js0A"

@@ -4,10 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from agent_reach.analysis._project import analyse_project
-from agent_reach.ingest._pipeline import Pipeline
-from agent_reach.ingest._reading import start_reading
-from agent_reach.ingest._stores import open_store
+from agent_reach.analysis.project import analyse_project
+from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.ingest.reading import start_reading
+from agent_reach.store.opening import open_store
 
 pytestmark = pytest.mark.slow
 

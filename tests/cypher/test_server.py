@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 from projects import add, shop_runs
 
-from agent_reach._errors import ReachError, StoreError
-from agent_reach._graph import EVERYTHING
-from agent_reach.analysis._project import analyse_project
-from agent_reach.cypher._gds import GdsAlgorithms
-from agent_reach.ingest._pipeline import Pipeline
-from agent_reach.ingest._stores import neo4j_login, open_store
-from agent_reach.store._moving import delete_project
-from agent_reach.store._outage import UnavailableError
+from agent_reach.analysis.project import analyse_project
+from agent_reach.cypher.gds import GdsAlgorithms
+from agent_reach.errors import ReachError, StoreError
+from agent_reach.graph import EVERYTHING
+from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.store.copy_and_delete import delete_project
+from agent_reach.store.opening import neo4j_login, open_store
+from agent_reach.store.outage import UnavailableError
 
 slow = pytest.mark.slow
 
@@ -39,7 +39,7 @@ def test_a_bad_address_is_refused_without_showing_its_password(address):
 
 def test_a_missing_driver_prints_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "neo4j", None)
-    monkeypatch.delitem(sys.modules, "agent_reach.cypher._store", raising=False)
+    monkeypatch.delitem(sys.modules, "agent_reach.cypher.store", raising=False)
     with pytest.raises(ReachError, match=r"pip install 'agent-reachability\[platform\]'"):
         open_store("bolt://127.0.0.1:1")
 

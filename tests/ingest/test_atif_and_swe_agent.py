@@ -5,9 +5,9 @@ import json
 import pytest
 from spans import read, story
 
-from agent_reach._model import pair_results
-from agent_reach.ingest._json_stream import Record
-from agent_reach.ingest._reading import start_reading
+from agent_reach.ingest.json_stream import Record
+from agent_reach.ingest.reading import start_reading
+from agent_reach.model import pair_results
 
 
 def atif(*steps, **fields):

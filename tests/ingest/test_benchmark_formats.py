@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from chats import reply, user
 
-from agent_reach.ingest._reading import start_reading
+from agent_reach.ingest.reading import start_reading
 
 
 def read(document):

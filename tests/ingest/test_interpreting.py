@@ -3,11 +3,11 @@ from pathlib import Path
 import pytest
 from chats import call, chat, reply, user
 
-from agent_reach._chat import run_from_chat
-from agent_reach._errors import InputError
-from agent_reach._graph import Spend
-from agent_reach.ingest._prepare import Preparer
-from agent_reach.ingest._rules import Rules, load_rules
+from agent_reach.chat import run_from_chat
+from agent_reach.errors import InputError
+from agent_reach.graph import Spend
+from agent_reach.ingest.prepare import Preparer
+from agent_reach.ingest.rules import Rules, load_rules
 
 RESULTS = {
     "error": [

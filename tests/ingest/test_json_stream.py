@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_reach.ingest import _json_stream
-from agent_reach.ingest._json_stream import read_records
+from agent_reach.ingest import json_stream as _json_stream
+from agent_reach.ingest.json_stream import read_records
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(),

@@ -9,10 +9,10 @@ import pytest
 from chats import chat, reply, user, write_runs
 from spans import story
 
-from agent_reach._errors import InputError
-from agent_reach.ingest._formats import FORMATS
-from agent_reach.ingest._reading import start_reading
-from agent_reach.ingest._rules import load_rules
+from agent_reach.errors import InputError
+from agent_reach.ingest.formats import FORMATS
+from agent_reach.ingest.reading import start_reading
+from agent_reach.ingest.rules import load_rules
 
 PAGE = (Path(__file__).parents[2] / "docs" / "traces.md").read_text(encoding="utf-8")
 

@@ -11,13 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from run_strategies import run_sets
 
-from agent_reach._chat import run_from_chat
-from agent_reach._errors import StoreError
-from agent_reach._redaction import Redactor
-from agent_reach.ingest._locate import Locator
-from agent_reach.ingest._pipeline import Pipeline
-from agent_reach.ingest._settings import Choices
-from agent_reach.store._sqlite import SqliteStore
+from agent_reach.chat import run_from_chat
+from agent_reach.errors import StoreError
+from agent_reach.ingest.locate import Locator
+from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.ingest.settings import Choices
+from agent_reach.redaction.redactor import Redactor
+from agent_reach.store.sqlite import SqliteStore
 
 LEXICAL = Choices("lexical")
 

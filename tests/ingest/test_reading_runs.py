@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from chats import call, chat, reply, user, write_runs
 
-from agent_reach._errors import InputError
-from agent_reach._model import Label
-from agent_reach.ingest._reading import start_reading
+from agent_reach.errors import InputError
+from agent_reach.ingest.reading import start_reading
+from agent_reach.model import Label
 
 RUNS = [
     chat(user("订单在哪里？"), call("find", "café"), reply("Here."), run_id=name, success=True)

@@ -4,10 +4,10 @@ import pytest
 from chats import call, reply, user
 from spans import genai, openinference, openllmetry, read, span, story, story_of, tokens, tool, traced
 
-from agent_reach._model import pair_results
-from agent_reach.ingest._prepare import Preparer
-from agent_reach.ingest._rules import Rules
-from agent_reach.ingest._spans._assemble import SpanRules
+from agent_reach.ingest.prepare import Preparer
+from agent_reach.ingest.rules import Rules
+from agent_reach.ingest.spans.assemble import SpanRules
+from agent_reach.model import pair_results
 
 TALK = [
     {"role": "system", "content": "Help."},

@@ -6,10 +6,10 @@ import pytest
 from chats import call, reply, user
 from spans import read, span, story, story_of, tokens, traced
 
-from agent_reach._errors import InputError
-from agent_reach._model import Label
-from agent_reach.ingest._reading import start_reading
-from agent_reach.ingest._rules import load_rules
+from agent_reach.errors import InputError
+from agent_reach.ingest.reading import start_reading
+from agent_reach.ingest.rules import load_rules
+from agent_reach.model import Label
 
 TALK = [user("Where is it?"), *call("find", "in Leeds", "c1", order="7"), reply("In Leeds.")]
 

@@ -14,19 +14,19 @@ from projects import LEXICAL, add, contents, verdict
 from span_strategies import decoded, scattered, traces
 from spans import as_otlp, genai, read, span, story, story_of, tool, traced
 
-from agent_reach._errors import StoreError
-from agent_reach._model import Label
-from agent_reach._redaction import Redactor
-from agent_reach.ingest import _pipeline
-from agent_reach.ingest._live import ingest_spans
-from agent_reach.ingest._pipeline import Pipeline
-from agent_reach.ingest._rules import Rules
-from agent_reach.ingest._settings import Choices
-from agent_reach.ingest._spans._assemble import SpanRules
-from agent_reach.ingest._spans._span import SpanRedactor
-from agent_reach.ingest._stores import open_store
-from agent_reach.store._bodies import unpack
-from agent_reach.store._bundles import LOOSE, LOOSE_SECONDS
+from agent_reach.errors import StoreError
+from agent_reach.ingest import pipeline as _pipeline
+from agent_reach.ingest.live_spans import ingest_spans
+from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.ingest.rules import Rules
+from agent_reach.ingest.settings import Choices
+from agent_reach.ingest.spans.assemble import SpanRules
+from agent_reach.ingest.spans.span import SpanRedactor
+from agent_reach.model import Label
+from agent_reach.redaction.redactor import Redactor
+from agent_reach.store.bodies import unpack
+from agent_reach.store.bundles import LOOSE, LOOSE_SECONDS
+from agent_reach.store.opening import open_store
 
 TALK = [user("Refund bob@example.com"), *call("find", "found", "a"), *call("pay", "paid", "b"), reply("Done")]
 RUN = f"{1:032x}"

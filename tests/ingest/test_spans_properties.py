@@ -13,18 +13,18 @@ from hypothesis import strategies as st
 from span_strategies import CONVENTIONS, TALKS, decoded, scattered, traces
 from spans import as_otlp, genai, read, span, story, story_of, tool, traced
 
-from agent_reach._errors import InputError, StoreError
-from agent_reach._redaction import Redactor
-from agent_reach.ingest._formats.otlp import decode_request
-from agent_reach.ingest._json_stream import Record
-from agent_reach.ingest._pipeline import Pipeline
-from agent_reach.ingest._reading import start_reading
-from agent_reach.ingest._settings import Choices
-from agent_reach.ingest._spans._assemble import assemble
-from agent_reach.ingest._spans._grouping import link_of
-from agent_reach.ingest._spans._packing import pack_spans, unpack_spans
-from agent_reach.ingest._spans._span import SpanRedactor
-from agent_reach.ingest._stores import open_store
+from agent_reach.errors import InputError, StoreError
+from agent_reach.ingest.formats.otlp import decode_request
+from agent_reach.ingest.json_stream import Record
+from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.ingest.reading import start_reading
+from agent_reach.ingest.settings import Choices
+from agent_reach.ingest.spans.assemble import assemble
+from agent_reach.ingest.spans.grouping import link_of
+from agent_reach.ingest.spans.packing import pack_spans, unpack_spans
+from agent_reach.ingest.spans.span import SpanRedactor
+from agent_reach.redaction.redactor import Redactor
+from agent_reach.store.opening import open_store
 
 JSON = st.recursive(
     st.none()

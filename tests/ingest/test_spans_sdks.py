@@ -10,8 +10,8 @@ import shop_agent
 import traced_shop
 from spans import story, story_of, tokens
 
-from agent_reach.ingest._formats.otlp import decode_request
-from agent_reach.ingest._reading import start_reading
+from agent_reach.ingest.formats.otlp import decode_request
+from agent_reach.ingest.reading import start_reading
 
 pytestmark = pytest.mark.slow
 

@@ -7,10 +7,11 @@ from contextlib import closing
 import pytest
 from projects import add, contents, shop_runs
 
-from agent_reach._errors import StoreError
-from agent_reach.ingest._stores import open_store
-from agent_reach.migrations import _neo4j, _sqlite
-from agent_reach.migrations._steps import steps
+from agent_reach.errors import StoreError
+from agent_reach.migrations import neo4j as _neo4j
+from agent_reach.migrations import sqlite as _sqlite
+from agent_reach.migrations.steps import steps
+from agent_reach.store.opening import open_store
 
 
 def set_format(db, store, version):

@@ -15,13 +15,13 @@ from projects import LEXICAL, add, eventually, shop_runs
 from span_strategies import decoded
 
 import agent_reach as reach
-from agent_reach._redaction import Redactor
-from agent_reach.ingest._live import ingest_spans
-from agent_reach.ingest._pipeline import Pipeline
-from agent_reach.ingest._spans._span import SpanRedactor
-from agent_reach.ingest._stores import open_store
+from agent_reach.ingest.live_spans import ingest_spans
+from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.ingest.spans.span import SpanRedactor
+from agent_reach.redaction.redactor import Redactor
 from agent_reach.runtime import Memory, Registry
 from agent_reach.scheduler import load_model
+from agent_reach.store.opening import open_store
 
 RELEASES = sorted((Path(__file__).parent / "released").iterdir())
 

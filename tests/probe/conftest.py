@@ -9,9 +9,12 @@ import textwrap
 import pytest
 
 import agent_reach as reach
-from agent_reach._model import Run
-from agent_reach.ingest._reading import start_reading
-from agent_reach.probe import _guard, _privacy, _scope, _setup
+from agent_reach.ingest.reading import start_reading
+from agent_reach.model import Run
+from agent_reach.probe import guard as _guard
+from agent_reach.probe import privacy as _privacy
+from agent_reach.probe import scope as _scope
+from agent_reach.probe import setup as _setup
 
 PREAMBLE = """
 import os, sys, time

@@ -11,8 +11,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import agent_reach as reach
-from agent_reach.ingest._stores import open_store
-from agent_reach.probe import _recorder, _setup, _spool, _transcript
+from agent_reach.probe import recorder as _recorder
+from agent_reach.probe import setup as _setup
+from agent_reach.probe import spool as _spool
+from agent_reach.probe import transcript as _transcript
+from agent_reach.store.opening import open_store
 
 work = reach.trace_action("work")(lambda name: name)
 
@@ -105,7 +108,8 @@ def test_a_server_that_never_answers_holds_up_neither_the_agent_nor_its_exit(
 ):
     monkeypatch.setenv("AGENT_REACH_EXIT_SECONDS", "1")
     script = """
-        from agent_reach.probe import _recorder, _senders
+        from agent_reach.probe import recorder as _recorder
+        from agent_reach.probe import senders as _senders
         _recorder.SETTLE_SECONDS = _senders._TIMEOUT = 1_000
         reach.init("shop", sys.argv[1])
         for number in range(3):
@@ -194,7 +198,7 @@ def test_a_bad_setting_gives_a_warning_and_the_agent_runs(options, warning, tmp_
 
 
 @pytest.mark.parametrize(
-    "broken", ["_calls.Copier", "_actions.current", "_runs.post", "_draft.Draft.apply", "_draft.Draft.run"]
+    "broken", ["tool_calls.Copier", "actions.current", "runs.post", "draft.Draft.apply", "draft.Draft.run"]
 )
 def test_a_fault_in_the_probe_is_counted_and_never_reaches_the_agent(broken, monkeypatch):
     monkeypatch.delenv("AGENT_REACH_STRICT")
@@ -207,7 +211,7 @@ def test_a_fault_in_the_probe_is_counted_and_never_reaches_the_agent(broken, mon
 
 
 def test_a_long_open_run_is_not_written_again_from_its_start(monkeypatch, recorded):
-    from agent_reach.probe import _run_file
+    from agent_reach.probe import run_file as _run_file
 
     written, encode = [], _run_file.encode
     monkeypatch.setattr(_run_file, "encode", lambda value: written.append(value) or encode(value))

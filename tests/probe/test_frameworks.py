@@ -8,7 +8,7 @@ from fixtures.model_server import ACTIONS, MODEL, REPLY, REQUEST
 from probe_agents import CONVERSATIONS, KEY, PLAIN_TOOLS, actions, calls, results
 
 import agent_reach as reach
-from agent_reach.reducer._situations import walk
+from agent_reach.reducer.situations import walk
 
 
 class Draft(TypedDict):
@@ -132,7 +132,7 @@ def test_a_hand_off_is_a_message_between_agents(model_server, recorded):
 
 @pytest.mark.parametrize("way", ["chat", "responses"])
 def test_agents_model_calls_that_avoid_the_wire_are_read_from_spans(way, model_server, recorded):
-    from agent_reach.probe._patching import undo
+    from agent_reach.probe.patching import undo
 
     reach.patch_openai_agents()
     undo("http")

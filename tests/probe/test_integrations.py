@@ -16,7 +16,7 @@ from fixtures.model_server import (
 from probe_agents import CONVERSATIONS, PLAIN_TOOLS, actions, calls, results
 
 import agent_reach as reach
-from agent_reach._model import pair_results, tool_name
+from agent_reach.model import pair_results, tool_name
 
 PATCHES = sorted({patch for patch, _ in CONVERSATIONS.values()})
 CALLS = [

@@ -8,12 +8,12 @@ import pytest
 from probe_agents import calls
 
 import agent_reach as reach
-from agent_reach._model import pair_results
-from agent_reach.ingest._parts import Joining, join_parts
-from agent_reach.ingest._pipeline import Pipeline
-from agent_reach.ingest._settings import Choices
-from agent_reach.ingest._stores import open_store
-from agent_reach.probe._capture import capture
+from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.ingest.run_parts import Joining, join_parts
+from agent_reach.ingest.settings import Choices
+from agent_reach.model import pair_results
+from agent_reach.probe.capture import capture
+from agent_reach.store.opening import open_store
 
 work = reach.trace_action("work")(lambda name: name)
 
@@ -71,7 +71,7 @@ def test_two_lines_are_enough_and_exit_writes_the_rest(python, read_runs):
 @pytest.mark.parametrize("leaving", ["os._exit(0)", "sys.exit(0)"])
 def test_a_forked_childs_events_arrive_once(leaving, python, read_runs):
     script = f"""
-        from agent_reach.probe import _recorder
+        from agent_reach.probe import recorder as _recorder
         _recorder.SETTLE_SECONDS = 30
         reach.init("shop", "sessions")
         with reach.run():
@@ -90,7 +90,7 @@ def test_a_forked_childs_events_arrive_once(leaving, python, read_runs):
 def test_the_runs_of_a_pools_workers_arrive_once(python, read_runs):
     script = """
         import multiprocessing
-        from agent_reach.probe import _recorder
+        from agent_reach.probe import recorder as _recorder
         _recorder.SETTLE_SECONDS = 30
 
         def attempt(name):

@@ -12,10 +12,10 @@ from fixtures.model_server import ACTIONS, MODEL, REPLY
 from probe_agents import KEY, PLAIN_TOOLS, SCHEMAS, actions, calls, chat_loop, openai_chat, results
 
 import agent_reach as reach
-from agent_reach._errors import InputError
-from agent_reach._model import Event, ToolCall
-from agent_reach.ingest._sessions import session_choices
-from agent_reach.probe._capture import capture, offer_tools, record_event
+from agent_reach.errors import InputError
+from agent_reach.ingest.sessions import session_choices
+from agent_reach.model import Event, ToolCall
+from agent_reach.probe.capture import capture, offer_tools, record_event
 
 work = reach.trace_action("work")(lambda name: name)
 

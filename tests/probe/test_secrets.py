@@ -12,9 +12,9 @@ import pytest
 from fixtures.model_server import MODEL
 
 import agent_reach as reach
-from agent_reach._installation import cache_folder
-from agent_reach.ingest._stores import open_store
-from agent_reach.store._bodies import unpack
+from agent_reach.installation import cache_folder
+from agent_reach.store.bodies import unpack
+from agent_reach.store.opening import open_store
 
 MARK = "Zq7Lx9Kw2Vb8"
 # Built from pieces, so that this file trips no secret scanner.

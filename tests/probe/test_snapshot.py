@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from probe_agents import calls
 
 import agent_reach as reach
-from agent_reach.probe._snapshot import cut, snapshot
+from agent_reach.probe.snapshot import cut, snapshot
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=20),

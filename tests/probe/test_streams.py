@@ -6,8 +6,8 @@ from fixtures.model_server import DIALECTS, as_events
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_reach.probe._exchanges import read_exchange
-from agent_reach.probe._streams import fold_stream
+from agent_reach.probe.model_calls import read_exchange
+from agent_reach.probe.streams import fold_stream
 
 CALLS = st.lists(
     st.dictionaries(st.text(max_size=5), st.text(max_size=10), max_size=2), min_size=1, max_size=3

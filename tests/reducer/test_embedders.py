@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from chats import chat, reply, user, write_runs
 
-from agent_reach.reducer._embedders import MULTILINGUAL_MODEL, Embedder
-from agent_reach.reducer._lexical import embed_lexical
+from agent_reach.reducer.embedders import MULTILINGUAL_MODEL, Embedder
+from agent_reach.reducer.lexical import embed_lexical
 
 CHINESE = [
     ["我想申请退款，订单号是A1001", "我要申请退款，订单号是B2002"],

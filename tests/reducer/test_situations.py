@@ -1,16 +1,16 @@
 import pytest
 from chats import call, chat, reply, user
 
-from agent_reach._chat import run_from_chat
-from agent_reach._model import ToolCall
-from agent_reach.ingest._prepare import Preparer
-from agent_reach.ingest._rules import Rules
-from agent_reach.reducer._actions import call_action
-from agent_reach.reducer._embedders import Embedder
-from agent_reach.reducer._gists import error_gist, reply_gist, request_gist, result_gist
-from agent_reach.reducer._reducer import Reducer, gists_of
-from agent_reach.reducer._situations import walk
-from agent_reach.reducer._vectors import GistVectors
+from agent_reach.chat import run_from_chat
+from agent_reach.ingest.prepare import Preparer
+from agent_reach.ingest.rules import Rules
+from agent_reach.model import ToolCall
+from agent_reach.reducer.actions import call_action
+from agent_reach.reducer.embedders import Embedder
+from agent_reach.reducer.gists import error_gist, reply_gist, request_gist, result_gist
+from agent_reach.reducer.reducer import Reducer, gists_of
+from agent_reach.reducer.situations import walk
+from agent_reach.reducer.vectors import GistVectors
 
 
 def walked(*parts, **fields):

@@ -5,7 +5,9 @@ import json
 import pytest
 
 import agent_reach as reach
-from agent_reach.probe import _privacy, _scope, _setup
+from agent_reach.probe import privacy as _privacy
+from agent_reach.probe import scope as _scope
+from agent_reach.probe import setup as _setup
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ from runtime_parts import ANN, granted, read, registry_of
 
 from agent_reach import ReachError
 from agent_reach.runtime import Context, DataSource, Runtime
-from agent_reach.runtime._chunks import chunks
+from agent_reach.runtime.chunks import chunks
 
 DOCUMENTS = {
     "refunds": "We pay you back on the original card within five working days of receiving the goods.",

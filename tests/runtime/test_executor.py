@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from runtime_parts import ANN, Spy, agreeing, read, scripted, write
 
 import agent_reach as reach
-from agent_reach.runtime import Failure, Monitor, Step, StepError, _recoveries
-from agent_reach.runtime._contracts import fit
+from agent_reach.runtime import Failure, Monitor, Step, StepError
+from agent_reach.runtime import recoveries as _recoveries
+from agent_reach.runtime.contracts import fit
 
 WRITTEN = {"type": "string", "format": "%Y-%m-%d %H:%M:%S"}
 SECONDS = {"type": "integer", "format": "unix-seconds"}

@@ -10,7 +10,7 @@ from shop_runs import shop_runs
 
 import agent_reach as reach
 from agent_reach.runtime import Optimizer, Registry, Runtime
-from agent_reach.runtime._failures import KINDS
+from agent_reach.runtime.failures import KINDS
 
 PAGE = (Path(__file__).parents[2] / "docs" / "runtime.md").read_text(encoding="utf-8")
 

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent_reach.scheduler import Action, ReachabilityGraph, State, _search
+from agent_reach.scheduler import Action, ReachabilityGraph, State
+from agent_reach.scheduler import search as _search
 
 FEATURES, VALUES = "abcd", "xyz"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from chats import call, chat, reply, user, write_runs
 
-from agent_reach._errors import ReachError
+from agent_reach.errors import ReachError
 from agent_reach.scheduler import Action, Agent, LearnedModel, RecentRuns, Scheduler, load_model, replay
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "change_order.toml"

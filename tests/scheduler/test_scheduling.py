@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from agent_reach._errors import ReachError
+from agent_reach.errors import ReachError
 from agent_reach.scheduler import Action, Agent, Attempt, ModelError, Report, Scheduler, Settings, Task
 
 LOAD = Action("load", None, {"loaded": True})

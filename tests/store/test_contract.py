@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from projects import LEXICAL, add, contents, shop_runs, verdict
 
-from agent_reach._errors import StoreError
-from agent_reach._graph import EVERYTHING, Filter, Transition, run_key
-from agent_reach.ingest._pipeline import Pipeline
-from agent_reach.ingest._settings import Choices
-from agent_reach.ingest._stores import open_store
-from agent_reach.store._moving import delete_project, delete_runs
+from agent_reach.errors import StoreError
+from agent_reach.graph import EVERYTHING, Filter, Transition, run_key
+from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.ingest.settings import Choices
+from agent_reach.store.copy_and_delete import delete_project, delete_runs
+from agent_reach.store.opening import open_store
 
 
 def assert_totals_match_paths(store, project, where=EVERYTHING):

@@ -5,9 +5,10 @@ import pytest
 from browsing import page, post, summary, text
 from projects import eventually, shop_runs
 
-from agent_reach._graph import EVERYTHING, Filter, run_key
-from agent_reach.store._moving import delete_project
-from agent_reach.webapp import _analyses, _backend
+from agent_reach.graph import EVERYTHING, Filter, run_key
+from agent_reach.store.copy_and_delete import delete_project
+from agent_reach.webapp import analyses as _analyses
+from agent_reach.webapp import backend as _backend
 
 
 @pytest.fixture

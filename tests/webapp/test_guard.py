@@ -4,9 +4,9 @@ import pytest
 from browsing import lines
 from projects import shop_runs
 
-from agent_reach._errors import InputError
-from agent_reach.webapp._app import create_app
-from agent_reach.webapp._server import access_for
+from agent_reach.errors import InputError
+from agent_reach.webapp.app import create_app
+from agent_reach.webapp.server import access_for
 
 TOKEN = "open-sesame"
 RUNS = lines(shop_runs(1))

@@ -5,12 +5,12 @@ import pytest
 from browsing import page, part, post, state_called, summary, text
 from projects import LEXICAL, add, shop_runs
 
-from agent_reach.ingest._pipeline import Pipeline
-from agent_reach.migrations import _sqlite
-from agent_reach.migrations._steps import steps
-from agent_reach.store._marks import Mark
-from agent_reach.store._moving import copy_project, delete_project
-from agent_reach.store._sqlite import SqliteStore
+from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.migrations import sqlite as _sqlite
+from agent_reach.migrations.steps import steps
+from agent_reach.store.copy_and_delete import copy_project, delete_project
+from agent_reach.store.marks import Mark
+from agent_reach.store.sqlite import SqliteStore
 
 
 @pytest.fixture

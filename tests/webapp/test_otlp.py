@@ -22,12 +22,12 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 from projects import eventually
 from spans import as_otlp, read, span, tool, traced
 
-from agent_reach.ingest._stores import open_store
-from agent_reach.store._bodies import unpack
-from agent_reach.webapp import _request
-from agent_reach.workers._dead_letters import DeadLetters
-from agent_reach.workers._queue import QUEUE
-from agent_reach.workers._spans import INGEST_SPANS
+from agent_reach.store.bodies import unpack
+from agent_reach.store.opening import open_store
+from agent_reach.webapp import request as _request
+from agent_reach.workers.dead_letters import DeadLetters
+from agent_reach.workers.queue import QUEUE
+from agent_reach.workers.spans import INGEST_SPANS
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 TALK = [user("Refund bob@example.com"), *call("find", "found", "a"), *call("pay", "paid", "b"), reply("Done")]

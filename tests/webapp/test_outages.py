@@ -2,7 +2,7 @@ import pytest
 from browsing import lines, page, part, post, summary, text
 from projects import eventually, shop_runs
 
-from agent_reach.workers._dead_letters import DeadLetter, DeadLetters
+from agent_reach.workers.dead_letters import DeadLetter, DeadLetters
 
 pytestmark = pytest.mark.slow
 

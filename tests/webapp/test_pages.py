@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from projects import shop_runs
 
-from agent_reach._graph import run_key
-from agent_reach.store._moving import delete_runs
-from agent_reach.webapp._cypher import state_query
+from agent_reach.graph import run_key
+from agent_reach.store.copy_and_delete import delete_runs
+from agent_reach.webapp.browser_links import state_query
 
 MAIN_PAGES = ("/", "/graph", "/paths", "/runs", "/matrix")
 

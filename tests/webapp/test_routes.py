@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from projects import shop_runs
 
-from agent_reach.webapp import _request
+from agent_reach.webapp import request as _request
 
 
 @pytest.fixture

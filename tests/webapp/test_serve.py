@@ -10,7 +10,7 @@ import pytest
 from browsing import lines
 from projects import shop_runs
 
-from agent_reach.webapp._request import MAX_BODY_BYTES
+from agent_reach.webapp.request import MAX_BODY_BYTES
 
 DOCS = Path(__file__).parents[2] / "docs"
 

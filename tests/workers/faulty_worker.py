@@ -8,8 +8,8 @@ import signal
 import sys
 from pathlib import Path
 
-from agent_reach.cli._main import main
-from agent_reach.ingest._pipeline import Pipeline
+from agent_reach.cli.main import main
+from agent_reach.ingest.pipeline import Pipeline
 
 folder, sound = Path(sys.argv[1]), Pipeline.ingest
 

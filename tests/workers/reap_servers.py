@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from agent_reach.workers._platform._processes import Process
+from agent_reach.workers.services.processes import Process
 
 for path in map(Path, sys.stdin.read().splitlines()):
     Process(path.parent, path.name).stop(grace=0)

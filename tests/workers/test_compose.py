@@ -5,9 +5,9 @@ from pathlib import Path
 
 import yaml
 
-from agent_reach.cli._main import main
-from agent_reach.workers._platform._services import SERVICES
-from agent_reach.workers._platform._site import load_site
+from agent_reach.cli.main import main
+from agent_reach.workers.services.definitions import SERVICES
+from agent_reach.workers.services.site import load_site
 
 ROOT = Path(__file__).parents[2]
 COMPOSED = yaml.safe_load((ROOT / "deploy" / "compose.yaml").read_text())["services"]

@@ -9,9 +9,9 @@ import psutil
 import pytest
 from projects import add, eventually, read, shop_runs
 
-from agent_reach.ingest._stores import open_store
-from agent_reach.workers._dead_letters import DeadLetters
-from agent_reach.workers._queue import UNACKED
+from agent_reach.store.opening import open_store
+from agent_reach.workers.dead_letters import DeadLetters
+from agent_reach.workers.queue import UNACKED
 
 pytestmark = pytest.mark.slow
 

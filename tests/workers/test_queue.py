@@ -15,10 +15,10 @@ from celery import Celery
 from chats import chat, reply, user, write_runs
 from projects import add, contents, eventually, read, shop_runs, verdict
 
-from agent_reach._errors import InputError, StoreError
-from agent_reach.store._outage import UnavailableError
-from agent_reach.workers._dead_letters import DeadLetters
-from agent_reach.workers._queue import Queue
+from agent_reach.errors import InputError, StoreError
+from agent_reach.store.outage import UnavailableError
+from agent_reach.workers.dead_letters import DeadLetters
+from agent_reach.workers.queue import Queue
 
 pytestmark = pytest.mark.slow
 

@@ -10,9 +10,9 @@ from chats import write_runs
 from fixtures.servers import QUICK_JAVA, free_ports
 from projects import shop_runs
 
-from agent_reach.store._env_file import read_env_file
-from agent_reach.workers._platform._processes import Process
-from agent_reach.workers._platform._services import SERVICES
+from agent_reach.store.env_file import read_env_file
+from agent_reach.workers.services.definitions import SERVICES
+from agent_reach.workers.services.processes import Process
 
 FOLDER = Path(".agent-reach")
 

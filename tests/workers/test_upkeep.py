@@ -7,17 +7,17 @@ from chats import call, chat, user
 from projects import LEXICAL, add, eventually
 from runtime_parts import ANN, Clock, read, registry_of
 
-from agent_reach._redaction import Redactor
-from agent_reach.ingest._stores import open_store
+from agent_reach.redaction.redactor import Redactor
 from agent_reach.runtime import Executor, Optimizer, Registry
-from agent_reach.workers._app import _further_jobs
-from agent_reach.workers._ingest import Ingester
-from agent_reach.workers._upkeep import WEEKLY
+from agent_reach.store.opening import open_store
+from agent_reach.workers.app import _further_jobs
+from agent_reach.workers.ingest import Ingester
+from agent_reach.workers.upkeep import WEEKLY
 
 HURRIED = """
 import sys
-from agent_reach.cli._main import main
-from agent_reach.workers import _upkeep
+from agent_reach.cli.main import main
+from agent_reach.workers import upkeep as _upkeep
 _upkeep.WEEKLY = 1.0
 main(["worker", *sys.argv[1:]])
 """

@@ -1,0 +1,134 @@
+"""Chat JSON: a run as one JSON object, without loss. It is the format of files, the queue and the store."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from operator import attrgetter
+from typing import Any
+
+from agent_reach.errors import InputError
+from agent_reach.messages import read_messages, read_text
+from agent_reach.model import ENDINGS, RECORDED, Ending, Event, Run, ToolCall
+from agent_reach.values import as_name, as_success, as_time, json_in_text, reward_success
+
+CHAT_FORMAT_VERSION = 1
+
+_details = attrgetter(
+    "tool", "agent", "instance", "recipient", "status", "time", "duration", "cost", "metadata"
+)
+# Their keys in a message. `name` is the speaker, or for a result the tool.
+_DETAILS = ("", "name", "instance", "recipient", "status", "time", "duration", "cost", "metadata")
+_RESULT_DETAILS = ("name", "agent", *_DETAILS[2:])
+_NO_DETAILS = (None,) * len(_DETAILS)
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+_FIELDS = frozenset(
+    "format_version run_id id task_id version started_at timestamp ending model tools metadata "
+    "success reward verdicts system messages".split()
+)
+
+
+def run_from_chat(record: Mapping[str, Any]) -> Run:
+    """Read one record. `run_id` is empty where the record has none, for the caller to derive."""
+    version = record.get("format_version")
+    if isinstance(version, int) and version > CHAT_FORMAT_VERSION:
+        raise InputError(f"chat format {version} is newer than this release reads: upgrade Agent-Reach")
+    messages = json_in_text(record.get("messages"))
+    if not isinstance(messages, list):
+        raise InputError("`messages` must be a list")
+    events = read_messages(messages)
+    if system := read_text(record.get("system")):
+        events = (Event("system", system), *events)
+    tools = json_in_text(record.get("tools"))
+    return Run(
+        run_id=as_name(record.get("run_id")) or as_name(record.get("id")) or "",
+        events=events,
+        task_id=as_name(record.get("task_id")),
+        version=as_name(record.get("version")),
+        started_at=as_time(record.get("started_at", record.get("timestamp"))),
+        ending=_ending(record.get("ending")),
+        model=as_name(record.get("model")),
+        tools=tuple(map(_schema, tools)) if isinstance(tools, list) else (),
+        metadata=_metadata(record),
+        verdicts=_verdicts(record),
+    )
+
+
+def run_to_chat(run: Run, *, arguments_as_text: bool = True) -> dict[str, Any]:
+    """OpenAI's shape has arguments as JSON text. Both ways read back alike, and the other is quicker."""
+    others = {source: done for source, done in run.verdicts.items() if source != RECORDED}
+    return _present(
+        format_version=CHAT_FORMAT_VERSION,
+        run_id=run.run_id,
+        task_id=run.task_id,
+        version=run.version,
+        started_at=run.started_at,
+        ending=run.ending,
+        model=run.model,
+        success=run.verdicts.get(RECORDED),
+        verdicts=others or None,
+        tools=list(run.tools) or None,
+        metadata=dict(run.metadata) or None,
+        messages=[event_to_message(event, arguments_as_text) for event in run.events],
+    )
+
+
+def event_to_message(event: Event, arguments_as_text: bool = True) -> dict[str, Any]:
+    message: dict[str, Any] = {"role": event.role, "content": event.content}
+    if event.calls:
+        message["tool_calls"] = [_call_to_chat(call, arguments_as_text) for call in event.calls]
+    if event.call_id is not None:
+        message["tool_call_id"] = event.call_id
+    if (details := _details(event)) != _NO_DETAILS:
+        names = _RESULT_DETAILS if event.role == "tool" else _DETAILS
+        message |= {
+            name: value for name, value in zip(names, details, strict=True) if name and value is not None
+        }
+    if event.input_tokens is not None or event.output_tokens is not None:
+        message["usage"] = _present(input_tokens=event.input_tokens, output_tokens=event.output_tokens)
+    return message
+
+
+def _call_to_chat(call: ToolCall, arguments_as_text: bool) -> dict[str, Any]:
+    arguments = call.arguments
+    if arguments_as_text and isinstance(arguments, (dict, list)):
+        arguments = _encode(arguments)
+    function = {"name": call.name, "arguments": arguments}
+    if call.id is None:
+        return {"type": "function", "function": function}
+    return {"id": call.id, "type": "function", "function": function}
+
+
+def _present(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _schema(tool: Any) -> Mapping[str, Any]:
+    return tool if isinstance(tool, Mapping) else {"name": str(tool)}
+
+
+def _ending(value: Any) -> Ending | None:
+    name = as_name(value)
+    for ending in ENDINGS:
+        if name and name.strip().lower() == ending:
+            return ending
+    if name:
+        raise InputError(f"`ending` must be one of {', '.join(ENDINGS)}, not {name[:40]!r}")
+    return None
+
+
+def _metadata(record: Mapping[str, Any]) -> dict[str, Any]:
+    """The record's metadata, with any field that we do not know, so that it can be filtered on."""
+    extra = {key: value for key, value in record.items() if key not in _FIELDS}
+    given = json_in_text(record.get("metadata"))
+    if isinstance(given, Mapping):
+        return extra | dict(given)
+    return extra | {"metadata": given} if as_name(given) else extra
+
+
+def _verdicts(record: Mapping[str, Any]) -> dict[str, bool]:
+    success = as_success(record.get("success"))
+    found = {RECORDED: reward_success(record.get("reward")) if success is None else success}
+    if isinstance(others := record.get("verdicts"), Mapping):
+        found |= {str(source): as_success(done, f"verdicts.{source}") for source, done in others.items()}
+    return {source: done for source, done in found.items() if done is not None}

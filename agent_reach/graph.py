@@ -1,0 +1,192 @@
+"""The records of the behaviour graph, shared by the reducer, the stores and the analysis."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from agent_reach.model import Ending, Status, Verdict
+from agent_reach.values import compact_json
+
+REPLY = "reply"
+"""The action of a decision that calls no tool and addresses no other agent."""
+
+
+def stable_id(prefix: str, *parts: Any, length: int = 16) -> str:
+    text = json.dumps(parts, separators=(",", ":"))
+    return prefix + hashlib.sha256(text.encode()).hexdigest()[:length]
+
+
+def run_key(version: str | None, run_id: str) -> str:
+    """A run's key within its project. It is hashed, so that an id of any length can be indexed."""
+    return stable_id("r", version or "", run_id, length=24)
+
+
+class Signature(NamedTuple):
+    """The part of a state that is matched exactly. Unknown parts are empty.
+
+    `agent` is whoever was last addressed or last acted, since who speaks next is part of the action.
+    """
+
+    agent: str
+    event: Literal["start", "user", "result", "reply", "message", "call"]
+    action: str
+    status: Status | Literal[""]
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    """A fine state. `gists` are its founder's, newest first, and `vector` is unit-length float32."""
+
+    id: str
+    signature: Signature
+    gists: tuple[str, ...]
+    caption: str
+    vector: bytes = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Wording:
+    """Alike texts that one action produced: replies, or successful results. `gist` is the founder's."""
+
+    id: str
+    action: str
+    gist: str
+    vector: bytes = field(repr=False)
+
+
+class Stop(NamedTuple):
+    """A run at a state. `situation` hashes exactly what the agent faced, and `gist` is its newest part."""
+
+    state: str
+    situation: str
+    gist: str
+
+
+class Call(NamedTuple):
+    """How one tool call went.
+
+    `status` is None if it was never answered, and `error` is the template of a failure. `repeat` counts
+    from 1 through the calls of a stuck loop, and is 0 for a call in none.
+    """
+
+    tool: str
+    action: str
+    status: Status | None
+    error: str | None
+    repeat: int
+
+
+class Step(NamedTuple):
+    """One decision. `event` is its index in the run's events."""
+
+    event: int
+    action: str
+    agent: str | None
+    recipient: str | None
+    calls: tuple[Call, ...]
+    wording: str | None
+
+
+class Path(NamedTuple):
+    """Step i is taken at stop i and leads to stop i + 1, so there is one more stop than steps."""
+
+    stops: tuple[Stop, ...]
+    steps: tuple[Step, ...]
+
+    def to_json(self) -> str:
+        return compact_json(self)
+
+    @classmethod
+    def from_json(cls, text: str) -> Path:
+        stops, steps = json.loads(text)
+        for step in steps:
+            step[4] = tuple(map(Call._make, step[4]))
+        return cls(tuple(map(Stop._make, stops)), tuple(map(Step._make, steps)))
+
+
+class Spend(NamedTuple):
+    """Each part is None where the run does not record it."""
+
+    tokens: int | None = None
+    cost: float | None = None
+    seconds: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """A run as the graph knows it: its path and the facts to filter on, without its text.
+
+    `tools` names the tools on offer. `metadata` holds the run's plain values as text, with dotted keys.
+    """
+
+    key: str
+    run_id: str
+    task_id: str | None
+    version: str | None
+    started_at: float
+    ending: Ending
+    verdict: Verdict
+    model: str | None
+    tools: tuple[str, ...]
+    metadata: Mapping[str, str]
+    spend: Spend
+    loop_spend: Spend
+    path: Path
+
+    @property
+    def looping(self) -> bool:
+        return any(call.repeat for step in self.path.steps for call in step.calls)
+
+    @property
+    def agents(self) -> list[str]:
+        return sorted({step.agent for step in self.path.steps if step.agent})
+
+
+class Transition(NamedTuple):
+    source: str
+    action: str
+    target: str
+    weight: int
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """What a project's states were made with. Changing any of it takes a rebuild. `rules` is JSON."""
+
+    embed_model: str
+    threshold: float
+    reducer_version: int
+    rules: str
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    """`revision` rises with every change. `generation` is new whenever the states are made afresh."""
+
+    name: str
+    settings: Settings
+    revision: int
+    generation: str
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """Which runs a read covers. A run must meet every part given, and any one value within a part.
+
+    The empty version stands for runs without one. `since` is inclusive and `until` exclusive.
+    """
+
+    versions: tuple[str, ...] = ()
+    verdicts: tuple[Verdict, ...] = ()
+    endings: tuple[Ending, ...] = ()
+    agents: tuple[str, ...] = ()
+    since: float | None = None
+    until: float | None = None
+    metadata: tuple[tuple[str, str], ...] = ()
+
+
+EVERYTHING = Filter()

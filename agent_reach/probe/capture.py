@@ -1,0 +1,88 @@
+"""For the runtime and for seeds: record events directly, and keep a run in memory without `init`.
+
+with capture(task_id="7") as recording:
+    record_event(Event("user", "Where is my order?"))
+    agent()  # Traced functions and patched libraries are recorded too.
+run = recording.result()
+"""
+
+from __future__ import annotations
+
+import copy
+import os
+import time
+from collections import deque
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from agent_reach.model import Event, Run
+from agent_reach.probe import runs
+from agent_reach.probe.draft import Draft
+from agent_reach.probe.guard import guarded
+from agent_reach.probe.notes import Described, Note
+from agent_reach.probe.propagation import carry_into_threads
+from agent_reach.probe.scope import Header, current, post, process
+from agent_reach.probe.setup import probe_choices
+from agent_reach.redaction.redactor import Redactor
+
+
+class _Memory:
+    def __init__(self, forward: bool) -> None:
+        self.notes: deque[Note] = deque()
+        self._forward = forward
+
+    def post(self, note: Note, size: int = 0) -> bool:
+        self.notes.append(note)
+        if self._forward and process.sink:
+            process.sink.post(note, size)
+        return True
+
+    def settle(self) -> None:
+        if self._forward and process.sink:
+            process.sink.settle()
+
+
+class Capture(runs.Recording):
+    def __init__(self, header: Header, task_id: object, metadata: object, forward: bool) -> None:
+        super().__init__(header, task_id, metadata)
+        self._memory = header.sink = _Memory(forward)
+        choices = probe_choices()
+        self._draft = Draft(header, Redactor(choices.redact if choices else ()))
+
+    def result(self) -> Run:
+        """The run so far, redacted. Call it from one thread at a time."""
+        while self._memory.notes:
+            guarded(self._draft.apply)(self._memory.notes.popleft())
+        return self._draft.run()
+
+
+def capture(
+    task_id: str | None = None,
+    *,
+    run_id: str | None = None,
+    version: str | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    forward: bool = False,
+) -> Capture:
+    """Like `reach.run()`, but kept in memory. With `forward` it also goes where `init` said, if anywhere."""
+    carry_into_threads()
+    return Capture(
+        Header(run_id or os.urandom(16).hex(), version or process.version), task_id, metadata, forward
+    )
+
+
+@guarded
+def record_event(event: Event) -> None:
+    """Add a message, a decision or a result to the current run.
+
+    A traced function that carries out a recorded decision's call answers it, and so does a result with the
+    call's id. Only the first answer is kept.
+    """
+    runs.record_event(replace(copy.deepcopy(event), time=event.time or time.time()))
+
+
+@guarded
+def offer_tools(tools: Iterable[Mapping[str, Any]]) -> None:
+    """Add schemas to the current run's tools on offer."""
+    post(Described(current(), tools=copy.deepcopy(list(tools))))

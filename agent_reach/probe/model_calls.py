@@ -1,0 +1,93 @@
+"""Reads a model call from its request and response in the Chat, Responses or Anthropic shape."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from time import time
+from typing import Any
+
+from agent_reach.errors import InputError
+from agent_reach.messages import read_messages, read_text
+from agent_reach.model import Event
+from agent_reach.probe.notes import Asked, Exchange, Failure, failure_of
+from agent_reach.probe.scope import Scope, mark_used, post
+from agent_reach.probe.snapshot import Copier
+from agent_reach.probe.tool_calls import settle_in_child
+from agent_reach.values import as_count, as_name, dig
+
+MAX_BODY = 16 * 2**20
+
+
+def read_exchange(request: Any, response: Any, failure: Failure | None = None) -> Exchange:
+    given = dig(request, "messages") or dig(request, "input") or dig(request, "prompt") or []
+    messages = [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
+    if system := dig(request, "system") or dig(request, "instructions"):
+        messages.insert(0, {"role": "system", "content": system})
+    if failure is None and (error := dig(response, "error")):
+        failure = Failure("error", read_text(error) or "")
+    tools = dig(request, "tools") or dig(request, "functions") or ()
+    conversation = dig(request, "conversation")
+    usage = dig(response, "usage")
+    cached = [as_count(dig(usage, f"cache_{kind}_input_tokens")) or 0 for kind in ("read", "creation")]
+    tokens = as_count(dig(usage, "input_tokens") or dig(usage, "prompt_tokens"))
+    return Exchange(
+        inputs=_events(messages),
+        outputs=() if failure else _decision(_events(_outputs(response))),
+        model=as_name(dig(request, "model") or dig(response, "model")),
+        tools=[tool for tool in tools if isinstance(tool, Mapping)],
+        input_tokens=tokens if tokens is None else tokens + sum(cached),
+        output_tokens=as_count(dig(usage, "output_tokens") or dig(usage, "completion_tokens")),
+        id=as_name(dig(response, "id")),
+        follows=as_name(dig(request, "previous_response_id") or dig(conversation, "id") or conversation),
+        failure=failure,
+    )
+
+
+class ModelCall:
+    """A model call as a framework reports it, with request and response put in one of the three shapes."""
+
+    def __init__(self, scope: Scope, request: Mapping[str, Any], start: float | None = None) -> None:
+        self.scope = scope
+        self._copier = Copier(MAX_BODY)
+        self._request = self._copier.copy(request)
+        self._start = start or time()
+        mark_used(scope)
+
+    def end(self, response: Mapping[str, Any] | None, error: BaseException | None = None) -> None:
+        """A stream that its reader left is no failure."""
+        self.scope.closed = True
+        request, copied = self._request, self._copier.copy(response)
+        failure = None if error is None or isinstance(error, GeneratorExit) else failure_of(error)
+        note = Asked(self.scope, lambda: read_exchange(request, copied, failure), self._start, time())
+        post(note, self._copier.size)
+        settle_in_child(self.scope)
+
+
+def _outputs(response: Any) -> Sequence[Any]:
+    if choices := dig(response, "choices"):
+        return [{"role": "assistant", **(choices[0].get("message") or {"content": choices[0].get("text")})}]
+    if (content := dig(response, "content")) is not None:
+        return [{"role": "assistant", "content": content}]
+    output = dig(response, "output")
+    return output if isinstance(output, list) else []
+
+
+def _events(messages: Sequence[Any]) -> Sequence[Event]:
+    """A message that cannot be read is left out, so that it does not take the whole call with it."""
+    try:
+        return read_messages(messages)
+    except InputError:
+        return [event for message in messages for event in _events([message])] if len(messages) > 1 else ()
+
+
+def _decision(events: Sequence[Event]) -> Sequence[Event]:
+    """A response may come as several messages in a row, which are one decision."""
+    merged: list[Event] = []
+    for event in events:
+        if merged and event.role == merged[-1].role == "assistant":
+            text = "\n".join(filter(None, (merged[-1].content, event.content))) or None
+            merged[-1] = replace(merged[-1], content=text, calls=merged[-1].calls + event.calls)
+        else:
+            merged.append(event)
+    return merged

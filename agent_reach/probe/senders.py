@@ -1,0 +1,95 @@
+"""Delivers a batch of records to the web app or the Celery queue."""
+
+from __future__ import annotations
+
+import json
+import os
+import uuid
+from collections.abc import Callable, Sequence
+from urllib.error import HTTPError
+from urllib.parse import urlencode, urlsplit
+from urllib.request import HTTPRedirectHandler, Request, build_opener
+
+from agent_reach.probe.guard import lose
+from agent_reach.values import as_count, dig, json_in_text
+
+TASK = "agent_reach.ingest"
+QUEUE = "agent-reach"
+_TIMEOUT = 30.0
+
+Send = Callable[[Sequence[bytes], bool], None]
+"""Takes chat JSON lines, and whether they are verdicts. Any error but `Refused` means: try again later."""
+
+
+class Refused(Exception):
+    """Sending these records again would not help."""
+
+
+class Unavailable(Exception):
+    """The text names the cause and holds no secret."""
+
+
+def sender_for(address: str, project: str) -> Send:
+    return (_to_queue if address.lower().startswith("redis") else _to_web_app)(address, project)
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    """A redirect would turn the POST into a GET, and could take the token to another host."""
+
+    def redirect_request(self, *args: object, **kwargs: object) -> None:
+        return None
+
+
+def _to_web_app(address: str, project: str) -> Send:
+    parts, opener = urlsplit(address), build_opener(_NoRedirects)
+    base = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+
+    def send(lines: Sequence[bytes], verdicts: bool) -> None:
+        url = f"{base}/api/{'verdicts' if verdicts else 'runs'}?{urlencode({'project': project})}"
+        headers = {"Content-Type": "application/x-ndjson"}
+        if token := os.environ.get("AGENT_REACH_TOKEN", "").strip():
+            headers["Authorization"] = f"Bearer {token}"
+        try:
+            with opener.open(Request(url, b"".join(lines), headers), timeout=_TIMEOUT) as response:
+                if response.headers.get_content_type() == "text/html":
+                    raise Unavailable("the address answers with a web page, so it is not the web app")
+                rejected = dig(json_in_text(response.read(2**20).decode(errors="replace")), "rejected")
+        except HTTPError as error:
+            error.close()
+            if error.code in (400, 413, 422):
+                raise Refused(f"the web app answered {error.code}") from None
+            hint = ": check AGENT_REACH_TOKEN" if error.code in (401, 403) else ""
+            raise Unavailable(f"the web app answered {error.code}{hint}") from None
+        if number := len(rejected) if isinstance(rejected, list) else as_count(rejected):
+            lose("runs", "the web app rejected them", number)
+
+    return send
+
+
+def _to_queue(address: str, project: str) -> Send:
+    """Speaks Celery's message protocol through kombu, so the agent's own Celery app and settings play no part."""
+    try:
+        # Imported now, because an import on the sending thread could race with the agent's imports or a fork.
+        import kombu.transport.redis
+        import redis  # noqa: F401
+    except ImportError:
+
+        def missing(lines: Sequence[bytes], verdicts: bool) -> None:
+            raise Unavailable("the queue needs: pip install 'agent-reachability[platform]'")
+
+        return missing
+
+    def send(lines: Sequence[bytes], verdicts: bool) -> None:
+        task_id = str(uuid.uuid4())
+        options = {"socket_timeout": _TIMEOUT, "socket_connect_timeout": 5, "max_retries": 0}
+        with kombu.Connection(address, transport_options=options) as connection:
+            connection.Producer().publish(
+                json.dumps([[project, [json.loads(line) for line in lines]], {}, {}]),
+                content_type="application/json",
+                content_encoding="utf-8",
+                routing_key=QUEUE,
+                correlation_id=task_id,
+                headers={"lang": "py", "task": TASK, "id": task_id, "root_id": task_id, "argsrepr": "(...)"},
+            )
+
+    return send

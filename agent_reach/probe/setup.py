@@ -1,0 +1,168 @@
+"""Starts and stops recording, and sees it through a fork and the end of the process."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import re
+import sys
+import threading
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from agent_reach.probe.folder import Destination, Folder
+from agent_reach.probe.guard import counts, fault, guarded, log, stats, warn
+from agent_reach.probe.init_options import ProbeChoices
+from agent_reach.probe.notes import Note
+from agent_reach.probe.patching import undo
+from agent_reach.probe.propagation import carry_into_threads, read_parent, share
+from agent_reach.probe.recorder import Recorder
+from agent_reach.probe.scope import current, process
+from agent_reach.values import as_name, as_number
+
+EXIT_SECONDS = 10.0
+_ADDRESS = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
+
+
+def init(
+    project: str | None = None,
+    store: str | os.PathLike[str] | None = None,
+    *,
+    version: str | None = None,
+    embed_model: str | None = None,
+    reach_threshold: float | None = None,
+    redact: Iterable[str] = (),
+) -> None:
+    """Start recording. A bad setting gives a warning, never an exception.
+
+    Args:
+        project: Defaults to AGENT_REACH_PROJECT, then "default".
+        store: A folder, the queue's redis:// address or the web app's http(s):// address. Defaults to
+            AGENT_REACH_STORE, then "./sessions".
+        version: The version of your agent, for `diff`. Defaults to AGENT_REACH_VERSION.
+        embed_model: The embedder that `analyze --session-dir` uses.
+        reach_threshold: The threshold that `analyze --session-dir` uses.
+        redact: Regular expressions for more text to hide.
+    """
+    try:
+        shutdown()
+        place = os.fspath(store or os.environ.get("AGENT_REACH_STORE") or "sessions")
+        choices = ProbeChoices(
+            store=place if _ADDRESS.match(place) else str(Path(place).expanduser().absolute()),
+            project=as_name(project or os.environ.get("AGENT_REACH_PROJECT")),
+            version=as_name(version or os.environ.get("AGENT_REACH_VERSION")),
+            embed_model=as_name(embed_model),
+            threshold=_threshold(reach_threshold),
+            redact=(redact,) if isinstance(redact, str) else tuple(redact),
+        )
+        if _patterns_compile(choices.redact) and _start(choices):
+            process.version = choices.version
+            process.inherited = read_parent(os.environ, ours_only=True)
+            carry_into_threads()
+            _watch_process()
+    except Exception as error:
+        fault(error)
+
+
+def flush(timeout: float = 10.0) -> bool:
+    """Wait until what is finished has been written and sent. False if `timeout` seconds were not enough."""
+    recorder = process.sink
+    return not isinstance(recorder, Recorder) or bool(guarded(recorder.flush)(timeout))
+
+
+@guarded
+def shutdown() -> None:
+    """Flush within the deadline, report what was lost and stop recording."""
+    recorder, process.sink, process.version, process.inherited = process.sink, None, None, None
+    undo("threads")
+    if isinstance(recorder, Recorder):
+        seconds = as_number(os.environ.get("AGENT_REACH_EXIT_SECONDS"))
+        recorder.flush(EXIT_SECONDS if seconds is None else seconds, stop=True)
+        counts["dropped_events"] += recorder.backlog
+        recorder.destination.close()
+        if (lost := stats()).dropped_events or lost.dropped_runs:
+            log.warning("Agent-Reach: %d events and %d runs were dropped.", *lost[2:4])
+
+
+def probe_choices() -> ProbeChoices | None:
+    return process.sink.choices if isinstance(process.sink, Recorder | _Unstarted) else None
+
+
+def _threshold(given: float | None) -> float | None:
+    threshold = as_number(given)
+    if given is not None and not (threshold and 0 < threshold <= 1):
+        warn(f"reach_threshold is a cosine above 0 and at most 1, so {given!r} is ignored.")
+        return None
+    return threshold
+
+
+def _patterns_compile(patterns: Iterable[str]) -> bool:
+    for number, pattern in enumerate(patterns, 1):
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            warn(f"nothing is recorded, because pattern {number} of `redact` is not valid: {error}")
+            return False
+    return True
+
+
+def _start(choices: ProbeChoices) -> Recorder | None:
+    destination: Destination
+    if not (address := _ADDRESS.match(choices.store)):
+        destination = Folder(choices)
+    elif address[1].lower() in ("http", "https", "redis", "rediss"):
+        from agent_reach.probe.spool import Spool
+
+        destination = Spool(choices)
+    else:
+        warn(f"nothing is recorded: `store` is a folder, redis:// or http(s)://, not {address[0]}")
+        return None
+    recorder = Recorder(choices, destination)
+    recorder.start()
+    process.sink = recorder
+    # multiprocessing ends its children without running exit handlers, but it does run these.
+    if (util := sys.modules.get("multiprocessing.util")) and util.process.parent_process():
+        process.forked = True
+        util.Finalize(None, shutdown, exitpriority=0)
+    return recorder
+
+
+class _Unstarted:
+    """A forked child's sink. Many children only call exec, so threads start with the first note."""
+
+    def __init__(self, choices: ProbeChoices) -> None:
+        self.choices = choices
+        self._starting = threading.RLock()
+
+    def post(self, note: Note, size: int = 0) -> bool:
+        with self._starting:
+            sink = _start(self.choices) if process.sink is self else process.sink
+        return sink is not None and sink.post(note, size)
+
+    def settle(self) -> None:
+        return
+
+
+@cache
+def _watch_process() -> None:
+    atexit.register(shutdown)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
+
+
+@guarded
+def _before_fork() -> None:
+    share(current())
+
+
+@guarded
+def _after_fork() -> None:
+    """The child leaves its parent's notes and open runs behind, so that nothing is written twice."""
+    counts.clear()
+    process.forked = True
+    if header := current().header:
+        header.streams.clear()
+    if isinstance(recorder := process.sink, Recorder):
+        process.sink = _Unstarted(recorder.choices)
+        recorder.destination.close(forked=True)

@@ -1,0 +1,1 @@
+"""Finds secrets and personal data, and replaces them with keyed hashes."""

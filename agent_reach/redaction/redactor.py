@@ -1,0 +1,189 @@
+"""Replaces secrets and personal data with short keyed hashes, and makes text safe to store."""
+
+from __future__ import annotations
+
+import hashlib
+import hmac
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from agent_reach.errors import InputError
+from agent_reach.installation import redaction_key
+from agent_reach.messages import media_digest
+from agent_reach.model import Event, Run, ToolCall
+from agent_reach.redaction.secrets import Span, field_kind, find_secrets
+
+MAX_DEPTH = 100
+PLACEHOLDER = re.compile(r"\[redacted-([a-z-]{1,20}):([a-p]{10})\]")
+
+_HEX_TO_LETTERS = str.maketrans("0123456789abcdef", "abcdefghijklmnop")  # So no hash reads as a number.
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_INLINE_MEDIA = re.compile(r"data:([a-z]{1,20})/[\w.+-]{1,80};base64,[A-Za-z0-9+/=]{64,}+")
+_ESCAPE = re.compile(r"\\u(?:00[2-7]|[4-9][0-9a-fA-F]{2})[0-9a-fA-F]")
+_JSON_VALUE_START = re.compile(r'": ?\Z')
+_TRACING_ID = re.compile("[0-9a-f]{16}|[0-9a-f]{32}")
+_SHORT, _LONG = 2_000, 200_000
+
+
+class Redactor:
+    """Equal values get equal placeholders and different values different ones. Redacting twice is a no-op."""
+
+    def __init__(self, patterns: Iterable[str] = (), key: bytes | None = None) -> None:
+        self._patterns = [compile_pattern(pattern) for pattern in patterns]
+        self._key = key or redaction_key()
+        self._short_text = lru_cache(maxsize=32_768)(self._text)
+        self._long_text = lru_cache(maxsize=16)(self._text)  # System prompts come again with every run.
+        self._field_kind = lru_cache(maxsize=1_024)(field_kind)
+
+    def run(self, run: Run) -> Run:
+        """Run, task, call and span ids stay as they are, because labels and results refer to them."""
+        return replace(
+            run,
+            run_id=storable(run.run_id),
+            task_id=run.task_id and storable(run.task_id),
+            version=run.version and storable(run.version),
+            model=run.model and self.text(run.model),
+            events=tuple(map(self.event, run.events)),
+            tools=tuple(self.value(tool, by_name=False) for tool in run.tools),
+            metadata=self.value(run.metadata),
+            verdicts={storable(source): done for source, done in run.verdicts.items()},
+        )
+
+    def event(self, event: Event) -> Event:
+        changes: dict[str, Any] = {}
+        if event.content and (clean := self.text(event.content)) != event.content:
+            changes["content"] = clean
+        if event.tool or event.agent or event.instance or event.recipient:
+            for name in ("tool", "agent", "instance", "recipient"):
+                if (text := getattr(event, name)) and (clean := self.text(text)) != text:
+                    changes[name] = clean
+        if event.call_id and not event.call_id.isascii():
+            changes["call_id"] = storable(event.call_id)
+        if event.calls and (calls := tuple(map(self._call, event.calls))) != event.calls:
+            changes["calls"] = calls
+        if event.metadata:
+            changes["metadata"] = self.value(event.metadata)
+        return replace(event, **changes) if changes else event
+
+    def text(self, text: str) -> str:
+        if len(text) <= _SHORT:
+            return self._short_text(text)
+        return self._long_text(text) if len(text) <= _LONG else self._text(text)
+
+    def value(self, value: Any, *, by_name: bool = True, depth: int = 0) -> Any:
+        """Redact a JSON value. With `by_name`, a field such as `password` is hidden whatever it holds."""
+        if isinstance(value, str):
+            return self.text(value)
+        if depth > MAX_DEPTH:
+            raise InputError(f"JSON is nested more than {MAX_DEPTH} levels deep")
+        if isinstance(value, (dict, Mapping)):
+            return {
+                self.text(str(name)): self._field(str(name), item, by_name, depth + 1)
+                for name, item in value.items()
+            }
+        if isinstance(value, list | tuple):
+            return [self.value(item, by_name=by_name, depth=depth + 1) for item in value]
+        if isinstance(value, float):
+            return value if math.isfinite(value) else None
+        if isinstance(value, int) and 10**10 <= value < 10**19:
+            hidden = self.text(str(value))
+            return value if hidden.isdigit() else hidden
+        return value
+
+    def hide(self, value: Any, kind: str = "secret") -> str:
+        """The placeholder for a whole value."""
+        text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, default=str)
+        if PLACEHOLDER.fullmatch(text):
+            return text
+        digest = hmac.new(self._key, text.encode(errors="surrogatepass"), hashlib.sha256).hexdigest()
+        return f"[redacted-{kind}:{digest[:10].translate(_HEX_TO_LETTERS)}]"
+
+    def _call(self, call: ToolCall) -> ToolCall:
+        if self._is_plainly_clean(call):
+            return call
+        clean = (self.text(call.name), self.value(call.arguments), call.id and storable(call.id))
+        return call if clean == (call.name, call.arguments, call.id) else ToolCall(*clean)
+
+    def _is_plainly_clean(self, call: ToolCall) -> bool:
+        """A short cut for the commonest calls, whose arguments are all text with nothing to hide."""
+        if type(call.arguments) is not dict or (call.id and not call.id.isascii()):
+            return False
+        text = self.text
+        for name, item in call.arguments.items():
+            is_text = type(name) is type(item) is str
+            if not is_text or self._field_kind(name) or text(name) != name or text(item) != item:
+                return False
+        return text(call.name) == call.name
+
+    def _field(self, name: str, item: Any, by_name: bool, depth: int) -> Any:
+        if name in ("span_id", "trace_id") and isinstance(item, str) and _TRACING_ID.fullmatch(item):
+            return item
+        if by_name and item and not isinstance(item, bool) and (kind := self._field_kind(name)):
+            if isinstance(item, str | int):
+                return self.hide(item, kind)
+            if isinstance(item, list) and all(isinstance(part, str | int) for part in item):
+                return [self.hide(part, kind) for part in item]
+        return self.value(item, by_name=by_name, depth=depth)
+
+    def _text(self, text: str) -> str:
+        text = storable(text)
+        if ";base64," in text:
+            text = _INLINE_MEDIA.sub(lambda match: media_digest(match[1], match[0]), text)
+        if "\\u" in text:
+            text = _ESCAPE.sub(_unescape, text)
+        # A placeholder makes a new token edge, which can expose a neighbour that was glued to the secret.
+        for _ in range(4):
+            spans = self._spans(text)
+            if not spans:
+                break
+            text = self._replace(text, spans)
+        return text
+
+    def _spans(self, text: str) -> list[Span]:
+        # Placeholders are blanked out, so that no pattern can match inside one.
+        if "[redacted-" in text:
+            text = PLACEHOLDER.sub(lambda match: "\n" * len(match[0]), source := text)
+        else:
+            source = text
+        spans = list(find_secrets(text))
+        for pattern in self._patterns:
+            spans += [(*match.span(), "custom") for match in pattern.finditer(text) if match[0].strip()]
+        kept = [span for span in spans if not PLACEHOLDER.fullmatch(source, span[0], span[1])]
+        return sorted(kept, key=lambda span: (span[0], -span[1]))
+
+    def _replace(self, text: str, spans: list[Span]) -> str:
+        pieces, position = [], 0
+        for start, end, kind in spans:
+            start = max(start, position)
+            if start >= end or (text[start] == "@" and start == position > 0 and kind == "email"):
+                continue
+            hidden = self.hide(text[start:end], kind)
+            if text[start:end].isdigit() and _JSON_VALUE_START.search(text, max(0, start - 3), start):
+                hidden = f'"{hidden}"'  # A bare number in JSON becomes a string, so the JSON stays valid.
+            pieces += [text[position:start], hidden]
+            position = end
+        return "".join(pieces) + text[position:]
+
+
+def storable(text: str) -> str:
+    """Lone surrogates become U+FFFD: no database or UTF-8 file can hold them."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def compile_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern, flags)
+    except re.error as error:
+        raise InputError(f"{pattern!r} is not a regular expression: {error}") from None
+
+
+def _unescape(match: re.Match[str]) -> str:
+    """JSON inside text may escape Chinese or `@`, which would hide a secret from every pattern."""
+    character = chr(int(match[0][2:], 16))
+    is_escaped_backslash = match.string[max(0, match.start() - 1) : match.start()] == "\\"
+    return match[0] if character in '"\\' or is_escaped_backslash else character

@@ -1,0 +1,239 @@
+"""Lists what could differ between the sides, tests each, and ranks those that moved."""
+
+from __future__ import annotations
+
+import itertools
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from agent_reach.analysis.diff.shifts import Comparison, Mask, Shift
+from agent_reach.analysis.findings.ranking import ALPHA
+from agent_reach.analysis.findings.suspects import SOURCES
+from agent_reach.analysis.findings.suspects.suspect import doing, first_meetings
+from agent_reach.analysis.metrics.clusters import failure_paths
+from agent_reach.analysis.outcomes import Runs, as_runs
+from agent_reach.analysis.rates import Rate, rate
+from agent_reach.analysis.view import View
+from agent_reach.reducer.fold import WELL_VISITED
+from agent_reach.store.algorithms import InProcessAlgorithms
+
+MOST_CHANGES = 20
+_MOST_LEADS = 5
+_SHORTLIST = 400
+_SAME_RUNS = 0.6
+_SAME_CHANGE = 0.7
+_HARM_WEIGHT = 1.4
+_SHARES_OF_ALPHA = {True: 0.25, False: 0.75}  # The few defects are tested apart from the many other things.
+
+
+class _Candidate(NamedTuple):
+    """`among` narrows the runs compared, and `state` is where on the graph it happens."""
+
+    kind: str
+    subject: str
+    runs: frozenset[int]
+    state: str | None
+    defect: bool = False
+    among: frozenset[int] | None = None
+    target: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """`before` and `after` are shares of each side's runs; for an action mix, of those that reach the state.
+
+    `p_value` is corrected for everything compared. `failure` is over its runs on the side where it is
+    commoner. It is `harmful` if it is a defect, or if those runs fail clearly more than the side's others,
+    and more than runs do overall.
+    """
+
+    kind: str
+    subject: str
+    members: frozenset[int]
+    state: str | None
+    target: str | None
+    before: Rate
+    after: Rate
+    shift: Shift
+    p_value: float
+    failure: Rate
+    defect: bool
+    harmful: bool
+    also: tuple[str, ...] = ()
+
+    @property
+    def significant(self) -> bool:
+        return self.p_value <= ALPHA
+
+    @property
+    def direction(self) -> str:
+        if not self.before.hits or not self.after.hits:
+            return "new" if self.after.hits else "gone"
+        return "more" if self.shift.rise > 0 else "less"
+
+    @property
+    def rose(self) -> bool:
+        return self.direction in ("new", "more")
+
+    @property
+    def title(self) -> str:
+        gone = "Fixed" if self.defect or self.kind == "failure_path" else "Gone"
+        lead = {"new": "New", "gone": gone, "more": "More often", "less": "Less often"}[self.direction]
+        return f"{lead}: {self.subject}"
+
+    @property
+    def standing(self) -> float:
+        return self.shift.strength * (_HARM_WEIGHT if self.harmful else 1)
+
+
+def measure_changes(view: View, is_after: Mask) -> list[Change]:
+    """Everything that differs by more than a little, the plainest kinds first."""
+    tasks = view.outcomes.tasks
+    everyone = np.ones(len(is_after), bool)
+    comparisons: dict[frozenset[int] | None, tuple[Mask, Comparison]] = {}
+    shifts: dict[tuple[frozenset[int], frozenset[int] | None], tuple[Shift, float]] = {}
+    bounds: dict[bool, list[float]] = {True: [], False: []}
+    moved = []
+    for candidate in _candidates(view):
+        if len(candidate.runs) < WELL_VISITED and not (candidate.defect or candidate.kind == "failure_path"):
+            continue
+        if candidate.among not in comparisons:
+            among = everyone if candidate.among is None else _mask(as_runs(candidate.among), len(is_after))
+            comparisons[candidate.among] = among, Comparison(among, is_after, tasks)
+        among, comparison = comparisons[candidate.among]
+        runs, key = as_runs(candidate.runs), (candidate.runs, candidate.among)
+        if key not in shifts:
+            shifts[key] = comparison.shift(runs), comparison.least_p_value(runs)
+            bounds[candidate.defect].append(shifts[key][1])
+        shift, least = shifts[key]
+        one_sided = is_after[runs].all() or not is_after[runs].any()
+        if shift.p_value <= ALPHA or (one_sided and candidate.among is None and shift.rise):
+            moved.append((candidate, among, shift, max(shift.p_value, least)))
+    factors = {defect: _correction(bounds[defect], share) for defect, share in _SHARES_OF_ALPHA.items()}
+    return [
+        _change(view, is_after, candidate, among, shift, min(1.0, p_value * factors[candidate.defect]))
+        for candidate, among, shift, p_value in moved
+    ]
+
+
+def _correction(least_p_values: list[float], share: float) -> float:
+    """Tarone's form of Bonferroni's: what is too rare ever to be significant does not count against the rest."""
+    ordered = sorted(least_p_values)
+    tests = next(
+        count for count in itertools.count(1) if bisect_right(ordered, share * ALPHA / count) <= count
+    )
+    return tests / share
+
+
+def rank(changes: Sequence[Change]) -> list[Change]:
+    """Strongest first, with changes that are the same runs seen twice told once."""
+    order = {change: place for place, change in enumerate(changes)}
+    waiting = sorted(changes, key=lambda change: (not change.significant, -change.standing))
+    waiting = waiting[:_SHORTLIST] + [change for change in waiting[_SHORTLIST:] if change.defect]
+    chosen: list[Change] = []
+    while waiting and len(chosen) < MOST_CHANGES:
+        if not waiting[0].significant and len(chosen) >= _MOST_LEADS:
+            break
+        strongest = waiting[0]
+        best = min((each for each in waiting if _stands_for(each, strongest)), key=order.__getitem__)
+        twins = {each for each in waiting if _is_twin(each, best)} | {best, strongest}
+        waiting = [each for each in waiting if each not in twins]
+        titles = {
+            each.kind: each.title for each in sorted(twins, key=lambda each: (each.standing, order[each]))
+        }
+        titles.pop(best.kind)
+        chosen.append(replace(best, also=tuple(reversed(titles.values()))[:3]))
+    return chosen
+
+
+def _stands_for(change: Change, best: Change) -> bool:
+    as_strong = change.standing >= 0.8 * best.standing and change.significant >= best.significant
+    return as_strong and change.rose == best.rose and _overlap(change, best) >= _SAME_CHANGE
+
+
+def _is_twin(change: Change, best: Change) -> bool:
+    if change.kind == best.kind == "action_mix" and change.state == best.state:
+        return True
+    if change.rose != best.rose:
+        return False
+    if change.defect and change.kind != best.kind:
+        return _overlap(change, best) >= 0.9
+    # What happens only inside something new, or something gone, is a part of that.
+    inside = best.direction in ("new", "gone") and not change.defect and change.members <= best.members
+    return inside or _overlap(change, best) >= _SAME_RUNS
+
+
+def _overlap(one: Change, other: Change) -> float:
+    return len(one.members & other.members) / len(one.members | other.members)
+
+
+def _mask(runs: Runs, size: int) -> Mask:
+    mask = np.zeros(size, bool)
+    mask[runs] = True
+    return mask
+
+
+def _change(
+    view: View, is_after: Mask, candidate: _Candidate, among: Mask, shift: Shift, p_value: float
+) -> Change:
+    outcomes, met = view.outcomes, _mask(as_runs(candidate.runs), len(is_after))
+    before, after = (rate(met[among & side], outcomes.tasks[among & side]) for side in (~is_after, is_after))
+    commoner = is_after if shift.rise > 0 else ~is_after
+    failure, others = (outcomes.failure_rate(np.flatnonzero(commoner & side)) for side in (met, ~met))
+    # The runs of a failure path fail by definition, which is no sign of harm.
+    fails_more = candidate.kind != "failure_path" and others.total > 0 and failure.low > (others.value or 0)
+    # Nor is it harm to do a little worse than the better side's other runs, and better than most runs do.
+    fails_more &= (failure.value or 0) > outcomes.failed.sum() / max(1, outcomes.counted.sum())
+    return Change(
+        kind=candidate.kind,
+        subject=candidate.subject,
+        members=candidate.runs,
+        state=candidate.state,
+        target=candidate.target,
+        before=before,
+        after=after,
+        shift=shift,
+        p_value=p_value,
+        failure=failure,
+        defect=candidate.defect,
+        harmful=candidate.defect or bool(fails_more),
+    )
+
+
+def _candidates(view: View) -> Iterator[_Candidate]:
+    for suspect in (each for source in SOURCES for each in source(view)):
+        # What is done at a state is compared below, among the runs that get there.
+        if suspect.kind != "transition" and suspect.first:
+            state = Counter(view.routes[run][stop] for run, stop in suspect.first.items()).most_common(1)[0][
+                0
+            ]
+            yield _Candidate(suspect.kind, suspect.title, frozenset(suspect.first), state, suspect.defect)
+    yield from _moves(view)
+    for path in failure_paths(view, InProcessAlgorithms((), {})):
+        steps = " → ".join(path.steps[:8]) + " → …" * (len(path.steps) > 8) or "nowhere"
+        subject = f"{view.outcomes.word.capitalize()} runs that go {steps}"
+        yield _Candidate("failure_path", subject, frozenset(path.runs.tolist()), path.states[-1])
+
+
+def _moves(view: View) -> Iterator[_Candidate]:
+    taken = first_meetings(
+        ((route[stop], step.action, route[stop + 1]), run, stop)
+        for run, (trace, route) in enumerate(zip(view.traces, view.routes, strict=True))
+        for stop, step in enumerate(trace.path.steps)
+    )
+    choices: defaultdict[str, defaultdict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+    for (state, action, _), runs in taken.items():
+        choices[state][action].update(runs)
+    for state, actions in choices.items():
+        among = frozenset(run for takers in actions.values() for run in takers)
+        for action, takers in actions.items():
+            subject = f"After “{view.captions[state]}”, the agent {doing(action)}"
+            yield _Candidate("action_mix", subject, frozenset(takers), state, among=among)
+    for (state, action, target), runs in taken.items():
+        subject = f"From “{view.captions[state]}”, {action} leads to “{view.captions[target]}”"
+        yield _Candidate("transition", subject, frozenset(runs), state, target=target)

@@ -1,0 +1,196 @@
+"""Picks real exchanges to show for states and findings."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+
+from agent_reach.analysis.findings.finding import Finding
+from agent_reach.analysis.metrics.states import ShownState
+from agent_reach.analysis.project import ProjectAnalysis
+from agent_reach.analysis.view import View
+from agent_reach.graph import Project, Trace
+from agent_reach.ingest.prepare import Preparer
+from agent_reach.ingest.rules import Rules
+from agent_reach.model import FAILED_STATUSES, Event, Run
+from agent_reach.reducer.lexical import words
+from agent_reach.store.bodies import unpack
+from agent_reach.store.protocol import Store
+
+Place = tuple[int, int]
+"""A run's index and a stop on its path."""
+
+_EXAMPLES = 3
+_SAMPLED = 300
+_MOST_LINES = 7
+_LONGEST_LINE = 420
+
+
+@dataclass(frozen=True)
+class Line:
+    """One message. `marked` is the one that the example is about."""
+
+    role: str
+    speaker: str
+    text: str
+    calls: tuple[str, ...]
+    failed: bool
+    marked: bool
+
+
+@dataclass(frozen=True)
+class Exchange:
+    trace: Trace
+    stop: int
+    lines: tuple[Line, ...]
+
+
+Examples = dict[str, list[Exchange]]
+"""By the id of a state or a finding."""
+
+
+def choose_examples(store: Store, analysis: ProjectAnalysis) -> Examples:
+    view = analysis.view
+    findings = {finding.id: finding_places(view, finding) for finding in analysis.findings}
+    return exchanges_at(store, analysis, _state_places(view) | findings)
+
+
+def exchanges_at(store: Store, analysis: ProjectAnalysis, places: Mapping[str, Sequence[Place]]) -> Examples:
+    """A run that was deleted or replaced since the analysis is left out."""
+    traces = analysis.view.traces
+    runs = load_runs(store, analysis, (run for chosen in places.values() for run, _ in chosen))
+    return {
+        name: [exchange(traces[run], runs[run], stop) for run, stop in chosen if run in runs]
+        for name, chosen in places.items()
+    }
+
+
+def load_runs(store: Store, analysis: ProjectAnalysis, indexes: Iterable[int]) -> dict[int, Run]:
+    """The runs' text, with the statuses that the analysis gave their results."""
+    traces = analysis.view.traces
+    index_of = {traces[index].key: index for index in indexes}
+    return {
+        index_of[trace.key]: readable(analysis.project, body)
+        for trace, _, body in store.runs(analysis.project.name, list(index_of))
+        if trace.path == traces[index_of[trace.key]].path
+    }
+
+
+def readable(project: Project, body: bytes) -> Run:
+    return _preparer(project.settings.rules).interpret(unpack(body))
+
+
+def state_places(view: View, state: ShownState) -> dict[str, list[Place]]:
+    """From a sample of its runs: "typical" visits, and "borderline" ones, which are least like those."""
+    seen: defaultdict[str, list[Place]] = defaultdict(list)
+    for run in state.runs[:: 1 + len(state.runs) // _SAMPLED].tolist():
+        stops = view.traces[run].path.stops
+        met = {
+            stops[stop].gist: stop
+            for stop, each in reversed(list(enumerate(view.routes[run])))
+            if each == state.id
+        }
+        for gist, stop in met.items():
+            seen[gist].append((run, stop))
+    usual = [gist for gist in view.gists[state.id] if gist in seen] or list(seen)
+    usual = usual[: min(_EXAMPLES, (len(seen) + 1) // 2)]
+    spelled = words(usual[0]) or {usual[0]}
+
+    def likeness(gist: str) -> tuple[float, int, str]:
+        return len(spelled & words(gist)) / len(spelled | words(gist)), len(seen[gist]), gist
+
+    unusual = sorted((gist for gist in seen if gist not in usual), key=likeness)[:_EXAMPLES]
+    typical = _in_turn([seen[gist] for gist in usual])
+    # Next come those that missed the threshold on their earlier messages, and were folded in for being rare.
+    folded = {
+        fine: (run, stop)
+        for gist in usual
+        for run, stop in seen[gist]
+        if (fine := view.traces[run].path.stops[stop].state) != state.id and (run, stop) not in typical
+    }
+    return {
+        "typical": typical,
+        "borderline": [*(seen[gist][0] for gist in unusual), *folded.values()][:_EXAMPLES],
+    }
+
+
+def finding_places(view: View, finding: Finding) -> list[Place]:
+    """Failed runs that meet it in the usual place come first, each from another task."""
+
+    def unusualness(place: Place) -> tuple[bool, bool, int]:
+        run, stop = place
+        return not view.outcomes.failed[run], view.routes[run][stop] != finding.state, run
+
+    by_task: dict[int, Place] = {}
+    for place in sorted(islice(finding.first.items(), 10 * _SAMPLED), key=unusualness):
+        by_task.setdefault(int(view.outcomes.tasks[place[0]]), place)
+    return list(by_task.values())[:_EXAMPLES]
+
+
+def exchange(trace: Trace, run: Run, stop: int) -> Exchange:
+    """What led to a stop, and the decision taken there."""
+    steps = trace.path.steps
+    start = steps[stop - 1].event if stop else 0
+    end = steps[stop].event if stop < len(steps) else len(run.events)
+    spoken = [index for index, event in enumerate(run.events[: end + 1]) if event.role != "system"]
+    request = [index for index in spoken if index < start and run.events[index].role == "user"][-1:]
+    chosen = request + [index for index in spoken if index >= start]
+    if len(chosen) > _MOST_LINES:
+        chosen = chosen[:2] + chosen[2 - _MOST_LINES :]
+    faced = max((index for index in chosen if index < end), default=None)
+    return Exchange(trace, stop, tuple(line(run.events[index], marked=index == faced) for index in chosen))
+
+
+def line(event: Event, *, marked: bool = False, longest: int = _LONGEST_LINE) -> Line:
+    speaker = event.tool if event.role == "tool" else event.agent
+    speaker = speaker or {"assistant": "agent", "tool": "result"}.get(event.role, event.role)
+    calls = tuple(_shorten(f"{call.name}({_arguments(call.arguments)})", longest) for call in event.calls)
+    text = _shorten((event.content or "").strip(), longest)
+    return Line(
+        event.role,
+        f"{speaker} → {event.recipient}" if event.recipient else speaker,
+        text,
+        calls,
+        event.status in FAILED_STATUSES,
+        marked,
+    )
+
+
+@lru_cache(maxsize=8)
+def _preparer(rules: str) -> Preparer:
+    return Preparer(Rules.from_json(rules))
+
+
+def _state_places(view: View) -> dict[str, list[Place]]:
+    """One example each of a state's most typical gists, or of its only one from several runs."""
+    seen: defaultdict[tuple[str, str], list[Place]] = defaultdict(list)
+    for run, (trace, route) in enumerate(zip(view.traces, view.routes, strict=True)):
+        for stop, state in enumerate(route):
+            places = seen[state, trace.path.stops[stop].gist]
+            if len(places) < _EXAMPLES and (not places or places[-1][0] != run):
+                places.append((run, stop))
+    return {
+        state: _in_turn([seen[state, gist] for gist in gists[:_EXAMPLES]])
+        for state, gists in view.gists.items()
+    }
+
+
+def _in_turn(groups: Sequence[list[Place]]) -> list[Place]:
+    return [group[turn] for turn in range(_EXAMPLES) for group in groups if turn < len(group)][:_EXAMPLES]
+
+
+def _arguments(arguments: object) -> str:
+    if isinstance(arguments, dict):
+        return ", ".join(
+            f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in arguments.items()
+        )
+    return "" if arguments is None else str(arguments)
+
+
+def _shorten(text: str, longest: int) -> str:
+    """Both ends are kept, since a question or an exception comes last."""
+    return text if len(text) <= longest else f"{text[: longest // 2]} […] {text[-longest // 2 :]}"

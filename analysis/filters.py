@@ -1,0 +1,55 @@
+"""Reads a filter from the text of options or of a URL."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from agent_reach.errors import InputError
+from agent_reach.graph import Filter
+from agent_reach.model import ENDINGS, VERDICTS
+from agent_reach.values import as_time
+
+Name = TypeVar("Name", bound=str)
+
+
+def parse_filter(
+    *,
+    version: Iterable[str] = (),
+    verdict: Iterable[str] = (),
+    ending: Iterable[str] = (),
+    agent: Iterable[str] = (),
+    since: str | None = None,
+    until: str | None = None,
+    meta: Iterable[str] = (),
+) -> Filter:
+    return Filter(
+        versions=tuple(version),
+        verdicts=tuple(_one_of("verdict", name, VERDICTS) for name in verdict),
+        endings=tuple(_one_of("ending", name, ENDINGS) for name in ending),
+        agents=tuple(agent),
+        since=_time("since", since),
+        until=_time("until", until),
+        metadata=tuple(map(_pair, meta)),
+    )
+
+
+def _one_of(what: str, name: str, allowed: Sequence[Name]) -> Name:
+    for each in allowed:
+        if each == name:
+            return each
+    raise InputError(f"The {what} must be one of {', '.join(allowed)}, not {name!r}.")
+
+
+def _time(what: str, text: str | None) -> float | None:
+    time = as_time(text) if text else None
+    if text and time is None:
+        raise InputError(f"`{what}` takes a time such as 2026-01-31 or 2026-01-31T09:00+01:00, not {text!r}.")
+    return time
+
+
+def _pair(text: str) -> tuple[str, str]:
+    key, sign, value = text.partition("=")
+    if not key or not sign:
+        raise InputError(f"A metadata filter is KEY=VALUE, not {text!r}.")
+    return key, value

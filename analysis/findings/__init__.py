@@ -1,0 +1,1 @@
+"""From suspects to ranked findings."""

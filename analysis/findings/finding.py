@@ -1,0 +1,121 @@
+"""Findings: the suspects that rank highest, each with its figures and a typical way to it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from agent_reach.analysis.findings.ranking import Case, rank
+from agent_reach.analysis.findings.suspects import SOURCES
+from agent_reach.analysis.findings.suspects.suspect import Suspect
+from agent_reach.analysis.outcomes import Runs, as_runs
+from agent_reach.analysis.rates import Rate
+from agent_reach.analysis.view import View, by_typicality
+from agent_reach.reducer.lexical import words
+
+_LEAD_IN = 5
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing to fix.
+
+    `first` maps each of its runs to the stop where the run meets it. `accounts_for` estimates the failures
+    beyond those of comparable runs, where there are any to compare with. `p_value` is corrected for the
+    number of suspects. `path` is a typical way to it, and `also` holds the titles merged into it.
+    `request` is what the user had last said, where most of its runs agree on that.
+    """
+
+    id: str
+    kind: str
+    title: str
+    advice: str
+    significant: bool
+    p_value: float | None
+    accounts_for: float | None
+    runs: Runs
+    first: dict[int, int]
+    failure: Rate
+    elsewhere: Rate
+    state: str
+    path: tuple[str, ...]
+    also: tuple[str, ...]
+    request: str | None
+
+
+def find(view: View) -> list[Finding]:
+    """Most worth fixing first."""
+    return [
+        _finding(view, case) for case in rank(view, (each for source in SOURCES for each in source(view)))
+    ]
+
+
+def _finding(view: View, case: Case) -> Finding:
+    suspect, outcomes = case.suspect, view.outcomes
+    runs = as_runs(sorted(case.runs))
+    state, path = _typical_way(
+        view, suspect, [run for run in runs.tolist() if outcomes.failed[run]] or runs.tolist()
+    )
+    return Finding(
+        id=suspect.id,
+        kind=suspect.kind,
+        title=suspect.title,
+        advice=suspect.advice,
+        significant=case.significant,
+        p_value=case.p_value,
+        accounts_for=min(case.failed, max(0.0, case.effect.rise * case.counted))
+        if case.effect and case.effect.is_known
+        else None,
+        runs=runs,
+        first=dict(suspect.first),
+        failure=outcomes.failure_rate(runs),
+        elsewhere=outcomes.failure_rate(np.setdiff1d(np.arange(len(view.traces)), runs)),
+        state=state,
+        path=path,
+        also=_other_titles(case),
+        request=None if suspect.kind == "request" else _usual_request(view, suspect),
+    )
+
+
+def _other_titles(case: Case) -> tuple[str, ...]:
+    """One for each other kind, the plainest first."""
+    titles: dict[str, str] = {}
+    for other in sorted(case.merged, key=lambda other: (not other.suspect.defect, other.order)):
+        if other.suspect.kind != case.suspect.kind or other.suspect.defect:
+            titles.setdefault(
+                other.suspect.id if other.suspect.defect else other.suspect.kind, other.suspect.title
+            )
+    return tuple(titles.values())[:4]
+
+
+def _usual_request(view: View, suspect: Suspect) -> str | None:
+    heard: Counter[str] = Counter()
+    for run, stop in suspect.first.items():
+        earlier = zip(view.routes[run][:stop], view.traces[run].path.stops, strict=False)
+        heard.update([each.gist for state, each in earlier if view.signatures[state].event == "user"][-1:])
+    usual = next(iter(by_typicality(heard)), "")
+    spelled = words(usual)
+    alike = sum(
+        count for gist, count in heard.items() if 2 * len(spelled & words(gist)) > len(spelled | words(gist))
+    )
+    return usual if 2 * alike > len(suspect.first) else None
+
+
+def _typical_way(view: View, suspect: Suspect, runs: Sequence[int]) -> tuple[str, tuple[str, ...]]:
+    """Where most of its runs meet it, and the stretch around that which shares most with the others'."""
+    met = Counter(view.routes[run][suspect.first[run]] for run in runs)
+    # By signature first, or several kinds of error would each lose to one kind of result.
+    signature = Counter(view.signatures[each] for each in met.elements()).most_common(1)[0][0]
+    state = next(each for each, _ in met.most_common() if view.signatures[each] == signature)
+    ways = []
+    for run in runs:
+        stop, route = suspect.first[run], view.routes[run]
+        if route[stop] == state:
+            lead_in = [each for each, _ in groupby(route[: stop + 1])][-_LEAD_IN - 1 :]
+            ways.append((*lead_in, *route[stop + 1 : stop + 2]))
+    seen = Counter(each for way in ways for each in set(way))
+    return state, max(ways, key=lambda way: sum(seen[each] for each in set(way)) / len(set(way)) ** 0.5)

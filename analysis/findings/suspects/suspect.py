@@ -1,0 +1,52 @@
+"""Something that some runs meet, and that may become a finding."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from agent_reach.graph import REPLY, stable_id
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """`first` maps each run that meets it to the stop where it first does. `key` makes its id, and must not
+    change as runs arrive. A `defect` is worth fixing whether or not it is tied to failure. `timed` is false
+    for a fact about the whole run. `is_trouble` marks what troubled runs are defined by.
+    """
+
+    kind: str
+    key: tuple[str, ...]
+    title: str
+    advice: str
+    first: Mapping[int, int]
+    defect: bool = False
+    timed: bool = True
+    is_trouble: bool = False
+    onset: Mapping[int, int] | None = None
+    """Where it began, if that is before `first`. Runs are compared from there: a loop lengthens its own run."""
+
+    @property
+    def id(self) -> str:
+        return stable_id("f", *self.key, length=10)
+
+
+def first_meetings(meetings: Iterable[tuple[Key, int, int]]) -> dict[Key, dict[int, int]]:
+    """Gather (key, run, stop) triples, given in the order of their stops."""
+    first: defaultdict[Key, dict[int, int]] = defaultdict(dict)
+    for key, run, stop in meetings:
+        first[key].setdefault(run, stop)
+    return first
+
+
+def doing(action: str) -> str:
+    """An action as a verb phrase: "calls find_order"."""
+    if action == REPLY:
+        return "replies"
+    return (
+        f"messages {action.removeprefix('message:')}" if action.startswith("message:") else f"calls {action}"
+    )

@@ -1,0 +1,98 @@
+"""GraphJSON: the graph as shown, with the fine states and paths that it was folded from."""
+
+from __future__ import annotations
+
+import base64
+from dataclasses import asdict
+from typing import Any
+
+from agent_reach.analysis.agent_setup import Setup
+from agent_reach.analysis.metrics.states import ShownState, ShownTransition
+from agent_reach.analysis.project import ProjectAnalysis
+from agent_reach.graph import Trace
+
+GRAPH_FORMAT_VERSION = 1
+
+
+def graph_json(analysis: ProjectAnalysis, setup: Setup | None = None) -> dict[str, Any]:
+    """graph.schema.json, beside this module, describes it."""
+    view, settings = analysis.view, analysis.project.settings
+    visited = {stop.state for trace in view.traces for stop in trace.path.stops}
+    used = {step.wording for trace in view.traces for step in trace.path.steps}
+    return {
+        "format_version": GRAPH_FORMAT_VERSION,
+        "project": analysis.project.name,
+        "basis": view.outcomes.basis,
+        "embedder": {
+            "model": settings.embed_model,
+            "threshold": settings.threshold,
+            "reducer_version": settings.reducer_version,
+        },
+        "setup": setup and setup._asdict(),
+        "nodes": [_node(state) for state in analysis.states.values()],
+        "edges": [_edge(transition) for transition in analysis.transitions],
+        "states": [
+            {
+                "id": state.id,
+                "node": view.shown[state.id],
+                "signature": state.signature._asdict(),
+                "gists": list(state.gists),
+                "caption": state.caption,
+                "vector": base64.b64encode(state.vector).decode(),
+            }
+            for state in view.states
+            if state.id in visited
+        ],
+        "wordings": [
+            asdict(wording) | {"vector": base64.b64encode(wording.vector).decode()}
+            for wording in view.wordings
+            if wording.id in used
+        ],
+        "runs": [_run(trace, route) for trace, route in zip(view.traces, view.routes, strict=True)],
+    }
+
+
+def _node(state: ShownState) -> dict[str, Any]:
+    return {
+        "id": state.id,
+        "caption": state.caption,
+        "signature": state.signature._asdict(),
+        "runs": len(state.runs),
+        "visits": state.visits,
+        "in_degree": state.in_degree,
+        "out_degree": state.out_degree,
+        "betweenness": round(state.betweenness, 3),
+        "failure": state.failure.to_json(),
+        "success_chance": state.success_chance and round(state.success_chance, 4),
+        "sink": state.sink,
+        "dead_end": state.dead_end,
+        "actions": dict(state.actions.most_common()),
+    }
+
+
+def _edge(transition: ShownTransition) -> dict[str, Any]:
+    return {
+        "source": transition.source,
+        "target": transition.target,
+        "caption": transition.action,
+        "weight": transition.weight,
+        "back": transition.back,
+        "success": transition.success.to_json(),
+    }
+
+
+def _run(trace: Trace, route: tuple[str, ...]) -> dict[str, Any]:
+    return {
+        "run_id": trace.run_id,
+        "task_id": trace.task_id,
+        "version": trace.version,
+        "verdict": trace.verdict,
+        "ending": trace.ending,
+        "model": trace.model,
+        "tools": list(trace.tools),
+        "path": list(route),
+        "stops": [stop._asdict() for stop in trace.path.stops],
+        "steps": [
+            step._asdict() | {"calls": [call._asdict() for call in step.calls]} for step in trace.path.steps
+        ],
+    }

@@ -1,0 +1,142 @@
+"""Tags each failed run with the layer that was lacking, and the evidence. Without evidence it is undetermined."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from agent_reach.analysis.metrics.layer_patterns import (
+    LAYERS,
+    Layer,
+    admission_sign,
+    complaint_sign,
+    error_sign,
+)
+from agent_reach.analysis.outcomes import Runs
+from agent_reach.analysis.rates import Rate, rate
+from agent_reach.analysis.view import View
+from agent_reach.graph import Trace
+from agent_reach.model import FAILED_STATUSES
+from agent_reach.reducer.gists import mask
+
+Tagged = Layer | Literal["undetermined"]
+TAGS: tuple[Tagged, ...] = (*LAYERS, "undetermined")
+_MOST_CALLS_AFTER = 2
+
+
+class Evidence(NamedTuple):
+    """`quote` is a gist, so that runs with the same evidence have equal records."""
+
+    layer: Layer
+    meaning: str
+    quote: str
+
+    def __str__(self) -> str:
+        return f"{self.meaning}: {self.quote}"
+
+
+@dataclass(frozen=True)
+class Tag:
+    """An undetermined run has no evidence, or evidence for several layers."""
+
+    run: int
+    layer: Tagged
+    evidence: tuple[Evidence, ...]
+
+
+@dataclass(frozen=True)
+class LayerShare:
+    """`share` is of the failed runs. `reasons` holds each piece of evidence with its runs, commonest first."""
+
+    share: Rate
+    reasons: list[tuple[Evidence, list[int]]]
+
+
+def tag_failures(view: View, runs: Runs | None = None) -> list[Tag]:
+    failed = view.outcomes.failed
+    chosen = np.flatnonzero(failed) if runs is None else runs[failed[runs]]
+    return [_tag(view, run) for run in chosen.tolist()]
+
+
+def layer_shares(view: View, tags: Sequence[Tag]) -> dict[Tagged, LayerShare]:
+    tasks = view.outcomes.tasks[[tag.run for tag in tags]]
+    shares = {}
+    for layer in TAGS:
+        reasons: defaultdict[Evidence, list[int]] = defaultdict(list)
+        for tag in tags:
+            if tag.layer == layer != "undetermined":
+                reasons[tag.evidence[0]].append(tag.run)
+        hits = np.array([tag.layer == layer for tag in tags], bool)
+        ranked = sorted(reasons.items(), key=lambda each: (-len(each[1]), each[0]))
+        shares[layer] = LayerShare(rate(hits, tasks), ranked)
+    return shares
+
+
+def layers_summary(view: View) -> dict[str, Any]:
+    tags = tag_failures(view)
+    versions: dict[str, Counter[str]] = {trace.version or "": Counter() for trace in view.traces}
+    for tag in tags:
+        versions[view.traces[tag.run].version or ""][tag.layer] += 1
+    return {
+        "layers": {layer: each.share.hits for layer, each in layer_shares(view, tags).items()},
+        "layers_by_version": {
+            version: {layer: counts[layer] for layer in TAGS} for version, counts in sorted(versions.items())
+        },
+        "layer_tags": [
+            {
+                "run_id": view.traces[tag.run].run_id,
+                "version": view.traces[tag.run].version,
+                "layer": tag.layer,
+                "evidence": list(map(str, tag.evidence)),
+            }
+            for tag in tags
+        ],
+    }
+
+
+def _tag(view: View, run: int) -> Tag:
+    trace = view.traces[run]
+    evidence = tuple(_recorded(trace)) or (*_last_error(trace), *_words(view, run))
+    layers = {each.layer for each in evidence}
+    return Tag(run, layers.pop() if len(layers) == 1 else "undetermined", evidence)
+
+
+def _recorded(trace: Trace) -> Iterator[Evidence]:
+    for layer in LAYERS:
+        if trace.metadata.get("failure.layer") == layer:
+            yield Evidence(layer, "Recorded with the run", mask(trace.metadata.get("failure.reason", layer)))
+
+
+def _last_error(trace: Trace) -> Iterator[Evidence]:
+    """An error explains a failure only if the run never got past it."""
+    sign = error_sign(error := trace.metadata.get("error", ""))
+    # Of the error that ended a run only this sign is read: the others describe tools, and it may be the model's.
+    if sign and sign.kind == "overflow":
+        yield Evidence(sign.layer, sign.meaning, mask(error))
+    worked: list[str] = []
+    for call in (call for step in reversed(trace.path.steps) for call in reversed(step.calls)):
+        if call.status in FAILED_STATUSES:
+            sign = error_sign(call.error or "") or (
+                error_sign("timed out") if call.status == "timeout" else None
+            )
+            if sign and call.action not in worked and (len(worked) <= _MOST_CALLS_AFTER or call.repeat):
+                yield Evidence(sign.layer, sign.meaning, f"{call.tool}: {call.error}")
+            return
+        if call.status:
+            worked.append(call.action)
+
+
+def _words(view: View, run: int) -> Iterator[Evidence]:
+    """What the user complained of once the agent had acted, and what the agent admitted in its last reply."""
+    stops = view.traces[run].path.stops
+    events = [view.signatures[state].event for state in view.routes[run]]
+    for event, stop in zip(events[1:], stops[1:], strict=True):
+        if event == "user" and (sign := complaint_sign(stop.gist)):
+            yield Evidence(sign.layer, sign.meaning, stop.gist)
+            break
+    if events[-1] == "reply" and (sign := admission_sign(stops[-1].gist)):
+        yield Evidence(sign.layer, sign.meaning, stops[-1].gist)

@@ -1,0 +1,73 @@
+"""The three measures of reach: how often tasks get done, how deep runs go, and whether they recover."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from agent_reach.analysis.metrics.layers import layers_summary
+from agent_reach.analysis.outcomes import Runs, as_runs
+from agent_reach.analysis.rates import Rate, rate
+from agent_reach.analysis.view import View
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The rates cover only runs with a verdict, since a fluent reply is not a success. `depth` covers all."""
+
+    runs: int
+    rate: Rate
+    first_try: Rate
+    recovery: Rate
+    depth: float | None
+
+    def to_json(self) -> dict[str, Any]:
+        rates = {"rate": self.rate, "first_try": self.first_try, "recovery": self.recovery}
+        return {
+            **{name: each.value and round(each.value, 6) for name, each in rates.items()},
+            "depth": self.depth and round(self.depth, 6),
+            "runs": self.runs,
+            "counts": {name: each.to_json() for name, each in rates.items()},
+        }
+
+
+def reach(view: View, runs: Runs | None = None) -> Reach:
+    chosen = np.arange(len(view.traces)) if runs is None else runs
+    traces = [view.traces[run] for run in chosen.tolist()]
+    successful_calls, failed_calls = view.call_counts[chosen].T
+    judged = np.array([trace.verdict != "unknown" for trace in traces], bool)
+    succeeded = np.array([trace.verdict == "success" for trace in traces], bool)
+    stumbled, tasks = failed_calls > 0, view.outcomes.tasks[chosen]
+    return Reach(
+        runs=len(traces),
+        rate=rate(succeeded[judged], tasks[judged]),
+        first_try=rate((succeeded & ~stumbled)[judged], tasks[judged]),
+        recovery=rate(succeeded[judged & stumbled], tasks[judged & stumbled]),
+        depth=int(successful_calls.sum()) / len(traces) if traces else None,
+    )
+
+
+def runs_by_version(view: View) -> dict[str, Runs]:
+    """The earliest version first. The empty name stands for runs without one."""
+    versions: defaultdict[str, list[int]] = defaultdict(list)
+    for run, trace in sorted(
+        enumerate(view.traces), key=lambda each: (each[1].started_at, each[1].version or "")
+    ):
+        versions[trace.version or ""].append(run)
+    return {version: as_runs(sorted(runs)) for version, runs in versions.items()}
+
+
+def reach_by_version(view: View) -> dict[str, Reach]:
+    return {version: reach(view, runs) for version, runs in runs_by_version(view).items()}
+
+
+def reach_summary(view: View) -> dict[str, Any]:
+    """Top-level keys of summary.json."""
+    return {
+        "reach": reach(view).to_json(),
+        "reach_by_version": {version: each.to_json() for version, each in reach_by_version(view).items()},
+        **layers_summary(view),
+    }

@@ -1,0 +1,109 @@
+"""Reads a project from a store and works out everything that the report shows."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+from agent_reach.analysis.findings.finding import Finding, find
+from agent_reach.analysis.metrics.clusters import FailurePath, failure_paths
+from agent_reach.analysis.metrics.measures import pass_k, spending
+from agent_reach.analysis.metrics.states import ShownState, ShownTransition, shown_states, shown_transitions
+from agent_reach.analysis.metrics.tools import ToolUse, tool_use
+from agent_reach.analysis.view import View, make_view
+from agent_reach.errors import StoreError
+from agent_reach.graph import EVERYTHING, Filter, Project, Spend
+from agent_reach.reducer.fold import Fold
+from agent_reach.store.algorithms import GraphAlgorithms, Structure
+from agent_reach.store.protocol import Store
+
+
+@dataclass(frozen=True)
+class ProjectAnalysis:
+    """`likeliest` holds the likeliest path to "success" and to "failure". `seen_once` is a share of fine states."""
+
+    project: Project
+    view: View
+    states: dict[str, ShownState]
+    transitions: list[ShownTransition]
+    structure: Structure
+    likeliest: dict[str, list[str]]
+    findings: list[Finding]
+    failure_paths: list[FailurePath]
+    tools: dict[str, ToolUse]
+    pass_k: dict[int, float]
+    spending: dict[str, Spend]
+    fine_states: int
+    seen_once: float
+
+    @property
+    def decisions(self) -> int:
+        return sum(transition.weight for transition in self.transitions)
+
+    @property
+    def back_edge_share(self) -> float:
+        """The share of decisions that led back to a state their run had already been in."""
+        return sum(transition.back for transition in self.transitions) / max(1, self.decisions)
+
+
+def read_view(store: Store, name: str, where: Filter = EVERYTHING) -> tuple[Project, View]:
+    """States are folded over the whole project, so that a filter does not change their ids."""
+    with store.snapshot():
+        while True:
+            project = store.project(name)
+            if project is None:
+                raise StoreError(f"The database has no project {name!r}.")
+            traces, runs = store.traces(name, where), store.state_runs(name)
+            states, wordings = store.states(name), store.wordings(name)
+            shown = Fold(states, runs, store.count(name), project.settings.threshold).shown
+            # On a server, a run can be replaced or the states rebuilt between these reads.
+            if all(stop.state in shown for trace in traces for stop in trace.path.stops):
+                return project, make_view(traces, states, wordings, shown)
+            if store.project(name) == project:
+                raise StoreError(
+                    f"Runs of {name!r} visit states that are missing. Run `agent-reach rebuild`."
+                )
+
+
+def analyse_project(store: Store, name: str, where: Filter = EVERYTHING) -> ProjectAnalysis:
+    with store.snapshot():
+        project, view = read_view(store, name, where)
+        algorithms = store.algorithms(name, where, view.shown)
+    return analyse_view(project, view, algorithms)
+
+
+def analyse_view(project: Project, view: View, algorithms: GraphAlgorithms) -> ProjectAnalysis:
+    structure = algorithms.structure()
+    transitions = shown_transitions(view)
+    states = shown_states(view, transitions, structure)
+    fine = Counter(stop.state for trace in view.traces for stop in trace.path.stops)
+    return ProjectAnalysis(
+        project=project,
+        view=view,
+        states=states,
+        transitions=transitions,
+        structure=structure,
+        likeliest=_likeliest(states, algorithms),
+        findings=find(view),
+        failure_paths=failure_paths(view, algorithms),
+        tools=tool_use(view),
+        pass_k=pass_k(view.traces),
+        spending=spending(view),
+        fine_states=len(fine),
+        seen_once=sum(visits == 1 for visits in fine.values()) / max(1, len(fine)),
+    )
+
+
+def _likeliest(states: dict[str, ShownState], algorithms: GraphAlgorithms) -> dict[str, list[str]]:
+    runs = sum(state.starts for state in states.values())
+    starts = {state.id: state.starts / runs for state in states.values() if state.starts}
+    ends = {
+        "success": {state.id: state.stops_ok / state.visits for state in states.values() if state.stops_ok},
+        "failure": {
+            state.id: state.stops_failed / state.visits for state in states.values() if state.stops_failed
+        },
+    }
+    return {
+        outcome: algorithms.likeliest_path(starts, chances) if chances else []
+        for outcome, chances in ends.items()
+    }

@@ -1,0 +1,88 @@
+"""summary.json: the analysis as plain data."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from agent_reach.analysis.findings.finding import Finding
+from agent_reach.analysis.metrics.agents import agent_matrix, channel_json
+from agent_reach.analysis.metrics.clusters import FailurePath
+from agent_reach.analysis.metrics.coverage import coverage
+from agent_reach.analysis.metrics.reach import reach_summary
+from agent_reach.analysis.outcomes import Runs
+from agent_reach.analysis.phrases import evidence, notes, strength
+from agent_reach.analysis.project import ProjectAnalysis
+from agent_reach.analysis.view import View
+from agent_reach.model import ENDINGS, VERDICTS
+
+SUMMARY_FORMAT_VERSION = 1
+
+
+def summary(analysis: ProjectAnalysis, rejected: int = 0) -> dict[str, Any]:
+    view = analysis.view
+    verdicts = Counter(trace.verdict for trace in view.traces)
+    endings = Counter(trace.ending for trace in view.traces)
+    return {
+        "format_version": SUMMARY_FORMAT_VERSION,
+        "project": analysis.project.name,
+        "runs": len(view.traces),
+        "decisions": analysis.decisions,
+        "rejected": rejected,
+        "states": len(analysis.states),
+        "basis": view.outcomes.basis,
+        "notes": notes(analysis),
+        "verdicts": {verdict: verdicts[verdict] for verdict in VERDICTS},
+        "endings": {ending: endings[ending] for ending in ENDINGS},
+        "pass_k": {str(k): round(chance, 6) for k, chance in analysis.pass_k.items()},
+        "tools": {name: {"calls": use.calls, "errors": use.errors} for name, use in analysis.tools.items()},
+        "unused_tools": [name for name, use in analysis.tools.items() if not use.calls],
+        "looping_runs": sum(trace.looping for trace in view.traces),
+        "troubled_runs": int(view.outcomes.troubled.sum()),
+        "back_edge_share": round(analysis.back_edge_share, 4),
+        "sinks": analysis.structure.sinks,
+        "dead_ends": sorted(state.id for state in analysis.states.values() if state.dead_end),
+        "cycles": analysis.structure.cycles,
+        "likeliest_paths": analysis.likeliest,
+        "spend": {part: spend._asdict() for part, spend in analysis.spending.items()},
+        "findings": [_finding(finding, view) for finding in analysis.findings],
+        "failure_paths": [_failure_path(path, view) for path in analysis.failure_paths],
+        "agent_matrix": [channel_json(channel, view) for channel in agent_matrix(view)],
+        "coverage": coverage(view).to_json(),
+        **reach_summary(view),
+    }
+
+
+def run_ids(view: View, runs: Runs) -> list[str]:
+    return sorted(view.traces[run].run_id for run in runs.tolist())
+
+
+def _finding(finding: Finding, view: View) -> dict[str, Any]:
+    return {
+        "id": finding.id,
+        "kind": finding.kind,
+        "title": finding.title,
+        "evidence": evidence(finding, view),
+        "advice": finding.advice,
+        "significant": finding.significant,
+        "strength": strength(finding),
+        "p_value": finding.p_value and float(f"{finding.p_value:.3g}"),
+        "accounts_for": finding.accounts_for and round(finding.accounts_for, 1),
+        "failure": finding.failure.to_json(),
+        "failure_elsewhere": finding.elsewhere.to_json(),
+        "state": finding.state,
+        "request": finding.request,
+        "also": list(finding.also),
+        "run_ids": run_ids(view, finding.runs),
+    }
+
+
+def _failure_path(path: FailurePath, view: View) -> dict[str, Any]:
+    return {
+        "id": path.id,
+        "share": round(path.share, 4),
+        "steps": list(path.steps),
+        "prefix": list(path.prefix),
+        "stretch": list(path.stretch),
+        "run_ids": run_ids(view, path.runs),
+    }

@@ -1,0 +1,1 @@
+"""The Python form of each command, one module each."""

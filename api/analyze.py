@@ -1,0 +1,87 @@
+"""`analyze`: the summary, the report and the graph of some runs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from typing import Any
+
+from agent_reach.analysis.agent_setup import Setup, read_setup
+from agent_reach.analysis.examples import Examples, choose_examples
+from agent_reach.analysis.graphjson import graph_json
+from agent_reach.analysis.project import ProjectAnalysis
+from agent_reach.analysis.summary import summary
+from agent_reach.api.opening import File, Progress, analysed, choices_of, path_names, quietly
+from agent_reach.graph import EVERYTHING, Filter
+from agent_reach.ingest.reading import Reading, Rejection, start_reading
+from agent_reach.ingest.settings import DEFAULT_PROJECT, Choices
+from agent_reach.report.standalone import render_report
+
+
+class Analysis(dict[str, Any]):
+    """What `summary.json` holds, as a dict, with the report and the graph on request. `analyze` makes it."""
+
+    def __init__(
+        self,
+        analysis: ProjectAnalysis,
+        examples: Examples,
+        setup: Setup,
+        rejections: list[Rejection],
+        title: str,
+    ) -> None:
+        super().__init__(summary(analysis, len(rejections)))
+        self._analysis, self._examples, self._setup = analysis, examples, setup
+        self._rejections, self._title = rejections, title
+
+    @property
+    def rejections(self) -> list[dict[str, Any]]:
+        """The `file`, `line`, `cause` and redacted `record` of each record that could not be read."""
+        return [asdict(rejection) for rejection in self._rejections]
+
+    def html(self) -> str:
+        """The report, as one page that works offline."""
+        return render_report(self._analysis, self._examples, self._title, self._rejections)
+
+    def graph_json(self) -> dict[str, Any]:
+        return graph_json(self._analysis, self._setup)
+
+
+def analyze(
+    paths: File | Iterable[File] = (),
+    *,
+    labels: File | None = None,
+    check: str | Callable[[dict[str, Any]], object] | None = None,
+    rules: File | None = None,
+    db: File | None = None,
+    project: str = DEFAULT_PROJECT,
+    embed_model: str | None = None,
+    threshold: float | None = None,
+) -> Analysis:
+    """Analyse recorded runs, as `agent-reach analyze` does. Raises `ReachError` where that would exit with 2."""
+    choices = choices_of(embed_model, threshold, rules)
+    reading = start_reading(choices.rules, check=check)
+    return analyse_paths(path_names(paths), reading, labels=labels, db=db, project=project, choices=choices)
+
+
+def analyse_paths(
+    paths: Iterable[File],
+    reading: Reading,
+    *,
+    labels: File | None,
+    db: File | None,
+    project: str,
+    choices: Choices,
+    where: Filter = EVERYTHING,
+    progress: Progress = quietly,
+) -> Analysis:
+    names = path_names(paths)
+    with analysed(
+        names, reading, labels=labels, db=db, project=project, choices=choices, where=where, progress=progress
+    ) as (store, analysis):
+        examples, setup = choose_examples(store, analysis), read_setup(store, project, analysis.view.traces)
+    named = ", ".join(sorted({os.path.basename(os.path.abspath(name)) for name in names if name != "-"})[:3])  # noqa: PTH100, PTH119
+    title = (
+        project if db or project != DEFAULT_PROJECT or not named else named + ", …" * (len(set(names)) > 3)
+    )
+    return Analysis(analysis, examples, setup, reading.rejections, title)

@@ -1,0 +1,199 @@
+"""`diff`: works out what BEFORE and AFTER name, and loads them onto one set of states."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from agent_reach.analysis.agent_setup import read_setup
+from agent_reach.analysis.diff.compare import VersionDiff, compare
+from agent_reach.analysis.diff.exports import export_side
+from agent_reach.analysis.diff.json import diff_json
+from agent_reach.analysis.diff.sides import Side, version_side
+from agent_reach.analysis.diff.text import as_markdown, as_text
+from agent_reach.api.opening import File, Progress, choices_of, path_names, quietly, read_items
+from agent_reach.errors import InputError
+from agent_reach.graph import Project
+from agent_reach.ingest.files import STANDARD_INPUT, open_bytes
+from agent_reach.ingest.files import as_text as decoded
+from agent_reach.ingest.json_stream import read_records
+from agent_reach.ingest.pipeline import Pipeline, warn_of
+from agent_reach.ingest.reading import Reading, start_reading
+from agent_reach.ingest.settings import DEFAULT_PROJECT, Choices
+from agent_reach.model import Label, Run
+from agent_reach.redaction.redactor import storable
+from agent_reach.report.diff_page import render_diff
+from agent_reach.store.opening import existing_project, open_store
+from agent_reach.store.protocol import Transaction, verdict_for
+
+_TAGS = ("before/", "after/")
+
+
+class Diff(dict[str, Any]):
+    """What `diff.json` holds, as a dict, with the other forms on request. `diff` makes it."""
+
+    def __init__(self, compared: VersionDiff) -> None:
+        super().__init__(diff_json(compared))
+        self._compared = compared
+
+    def text(self) -> str:
+        """What the command prints."""
+        return as_text(self._compared)
+
+    def markdown(self) -> str:
+        """A comment for a pull request."""
+        return as_markdown(self._compared)
+
+    def html(self) -> str:
+        """One page with the coloured graph, which works offline."""
+        return render_diff(self._compared)
+
+
+class Source(NamedTuple):
+    """One side as it was given."""
+
+    names: Sequence[str]
+    reading: Reading
+    labels: File | None
+
+
+def diff(
+    before: File | Iterable[File],
+    after: File | Iterable[File],
+    *,
+    labels: File | tuple[File | None, File | None] | None = None,
+    check: str | Callable[[dict[str, Any]], object] | None = None,
+    rules: File | None = None,
+    db: File | None = None,
+    project: str = DEFAULT_PROJECT,
+    embed_model: str | None = None,
+    threshold: float | None = None,
+) -> Diff:
+    """Compare two sets of runs, as `agent-reach diff` does. Nothing is written to the database.
+
+    Each side is paths to runs, a GraphJSON export, or a version in `db`. `labels` is one file for both sides,
+    or one for each.
+    """
+    choices = choices_of(embed_model, threshold, rules)
+    files = labels if isinstance(labels, tuple | list) else (labels, labels)
+    sources = [
+        Source(path_names(given), start_reading(choices.rules, check=check), file)
+        for given, file in zip((before, after), files, strict=True)
+    ]
+    return diff_sources(sources, db=db, project=project, choices=choices)
+
+
+def diff_sources(
+    sources: Sequence[Source],
+    *,
+    db: File | None,
+    project: str,
+    choices: Choices,
+    progress: Progress = quietly,
+) -> Diff:
+    if sum(STANDARD_INPUT in source.names for source in sources) > 1:
+        raise InputError("Only one side can be read from standard input.")
+    placed = {
+        index: side for index, source in enumerate(sources) if (side := _placed(source, db, project, choices))
+    }
+    if unplaced := {index: source for index, source in enumerate(sources) if index not in placed}:
+        placed |= _reduced(unplaced, next(iter(placed.values()), None), choices, progress)
+    for index, source in enumerate(sources):
+        if source.labels and all(trace.verdict == "unknown" for trace in placed[index].traces):
+            logging.getLogger("agent_reach").warning("No label matches a run of %s.", placed[index].name)
+    progress("Comparing", 0)
+    return Diff(compare(placed[0], placed[1]))
+
+
+def _placed(source: Source, db: File | None, project: str, choices: Choices) -> Side | None:
+    """The side, if it is a version or an export and so has its states already."""
+    if len(source.names) != 1 or (name := source.names[0]) == STANDARD_INPUT:
+        return None
+    if os.path.exists(name):  # noqa: PTH110 - unlike Path.exists, it never raises
+        if (graph := _export_in(name)) is None:
+            return None
+        side = export_side(storable(name), graph, choices.over(None).rules)
+    elif db:
+        with closing(open_store(os.fspath(db), create=False)) as store:
+            existing_project(store, project)
+            side = version_side(store, project, storable(name))
+    else:
+        raise InputError(f"{name}: no such file or folder. If it is a version, name its database with --db.")
+    choices.confirm(Project(side.name, side.settings, 0, ""))
+    return _labelled(side, source.reading.labels(source.labels)) if source.labels else side
+
+
+def _export_in(name: str) -> Mapping[str, Any] | None:
+    if not Path(name).is_file():
+        return None
+    try:
+        with open_bytes(name) as stream:
+            first = next(read_records(decoded(stream, name)), None)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    value = first.value if first else None
+    if isinstance(value, str) and '"embedder"' in value[:1_000]:
+        raise InputError(f"{name} looks like a GraphJSON export, but it is cut off or damaged.")
+    return value if isinstance(value, dict) and "nodes" in value and "messages" not in value else None
+
+
+def _labelled(side: Side, labels: Sequence[Label]) -> Side:
+    """Labels given for this diff take the place of the verdicts that their runs had."""
+    given: dict[str, list[Label]] = {}
+    for label in labels:
+        given.setdefault(label.run_id, []).append(label)
+    traces = []
+    for trace in side.traces:
+        verdict = verdict_for(trace.version, given.get(trace.run_id, ()))
+        traces.append(trace if verdict == "unknown" else replace(trace, verdict=verdict))
+    return replace(side, traces=traces)
+
+
+def _reduced(
+    sources: Mapping[int, Source], other: Side | None, choices: Choices, progress: Progress
+) -> dict[int, Side]:
+    """Reduce runs together in a temporary store, on top of the other side's states if it has some."""
+    with closing(open_store(None)) as store:
+        if other:
+
+            def adopt(transaction: Transaction) -> None:
+                transaction.reset(other.settings)
+                transaction.add(other.states, other.wordings)
+
+            choices.within(Project(other.name, other.settings, 0, ""))
+            store.write(DEFAULT_PROJECT, adopt)
+        items = (item for index, source in sources.items() for item in _tagged(index, source, progress))
+        pipeline = Pipeline(
+            store, DEFAULT_PROJECT, choices, lambda runs: progress("Merging into states", runs)
+        )
+        warn_of(pipeline.ingest_in_key_order(items), (), store, DEFAULT_PROJECT)
+        settings, traces = existing_project(store, DEFAULT_PROJECT).settings, store.traces(DEFAULT_PROJECT)
+        states, wordings = store.states(DEFAULT_PROJECT), store.wordings(DEFAULT_PROJECT)
+        sides = {}
+        for index, source in sources.items():
+            tag = _TAGS[index]
+            own = [
+                replace(each, run_id=each.run_id[len(tag) :])
+                for each in traces
+                if each.run_id.startswith(tag)
+            ]
+            setup = read_setup(store, DEFAULT_PROJECT, own)
+            sides[index] = Side(storable(", ".join(source.names)), settings, own, states, wordings, setup)
+        return sides
+
+
+def _tagged(index: int, source: Source, progress: Progress) -> Iterator[Run | Label]:
+    """Ids are marked with their side, so that no run replaces its namesake or takes its verdict."""
+    if not source.names:
+        raise InputError("Each side needs a path or a version.")
+    given = source.reading.labels(source.labels) if source.labels else []
+    try:
+        for item in read_items(source.reading, source.names, given, progress):
+            yield replace(item, run_id=_TAGS[index] + item.run_id)
+    except InputError as error:
+        raise InputError(f"{_TAGS[index][:-1].upper()}: {error}") from None

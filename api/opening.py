@@ -1,0 +1,78 @@
+"""Gets from paths, or a database, to an open store and its analysis."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import chain
+
+from agent_reach.analysis.marks import renamed
+from agent_reach.analysis.project import ProjectAnalysis, analyse_project
+from agent_reach.errors import InputError
+from agent_reach.graph import EVERYTHING, Filter
+from agent_reach.ingest.pipeline import Pipeline, warn_of
+from agent_reach.ingest.reading import Reading
+from agent_reach.ingest.rules import load_rules
+from agent_reach.ingest.settings import Choices
+from agent_reach.model import Label, Run
+from agent_reach.store.opening import existing_project, open_store
+from agent_reach.store.protocol import Store
+
+File = str | os.PathLike[str]
+Progress = Callable[[str, int], object]
+"""Is told the name of a stage, and how many more runs have passed it."""
+
+
+def quietly(stage: str, runs: int) -> None:
+    pass
+
+
+def path_names(paths: File | Iterable[File]) -> list[str]:
+    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def choices_of(embed_model: str | None, threshold: float | None, rules: File | None) -> Choices:
+    return Choices(embed_model, threshold, load_rules(rules) if rules else None)
+
+
+def read_items(
+    reading: Reading, names: Sequence[str], labels: Sequence[Label], progress: Progress
+) -> Iterator[Run | Label]:
+    for item in chain(reading.paths(names), labels):
+        progress("Reading", isinstance(item, Run))
+        yield item
+    reading.require(runs=bool(names))
+
+
+@contextmanager
+def analysed(
+    names: Sequence[str],
+    reading: Reading,
+    *,
+    labels: File | None,
+    db: File | None,
+    project: str,
+    choices: Choices,
+    where: Filter = EVERYTHING,
+    progress: Progress = quietly,
+) -> Iterator[tuple[Store, ProjectAnalysis]]:
+    """With a database, the paths are ingested and the whole project is analysed."""
+    if not names and not db:
+        raise InputError("Name a PATH with runs, or a database with --db.")
+    verdicts = reading.labels(labels) if labels else []
+    with closing(open_store(os.fspath(db) if db else None, create=bool(names))) as store:
+        if names or verdicts:
+            pipeline = Pipeline(store, project, choices, lambda runs: progress("Merging into states", runs))
+            tally = pipeline.ingest_in_key_order(read_items(reading, names, verdicts, progress))
+            warn_of(tally, verdicts, store, project)
+        choices.confirm(existing_project(store, project))
+        progress("Analysing", 0)
+        with store.snapshot():
+            analysis = renamed(analyse_project(store, project, where), store.marks(project))
+            if not analysis.view.traces:
+                unfiltered = where == EVERYTHING
+                raise InputError(
+                    f"Project {project!r} has no runs." if unfiltered else "No run matches the filters."
+                )
+            yield store, analysis

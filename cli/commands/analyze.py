@@ -1,0 +1,137 @@
+"""agent-reach analyze"""
+
+from __future__ import annotations
+
+import atexit
+import gc
+import sys
+import textwrap
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import click
+from click.core import ParameterSource
+
+from agent_reach.cli import options
+from agent_reach.cli.output import Stages, note, refuse_overwriting, say, set_aside, write_json, write_text
+from agent_reach.graph import Filter
+from agent_reach.words import counted
+
+if TYPE_CHECKING:
+    from agent_reach.api.analyze import Analysis
+    from agent_reach.ingest.settings import Choices
+
+_FINDINGS_PRINTED = 5
+
+
+@click.command("analyze")
+@options.paths(required=False)
+@click.option(
+    "--session-dir", type=click.Path(exists=True, file_okay=False), help="A folder that the probe wrote."
+)
+@click.option("--output", "-o", metavar="FILE", default="report.html", show_default=True, help="The report.")
+@click.option("--json", "json_output", metavar="FILE", help="Also write the summary as JSON.")
+@options.labels
+@options.check
+@options.db(required=False)
+@options.project
+@options.choices
+@options.filters
+@options.rejected
+@click.option(
+    "--local-assets", is_flag=True, expose_value=False, help="Changes nothing: assets are always inline."
+)
+def command(
+    paths: tuple[str, ...],
+    session_dir: str | None,
+    output: str,
+    json_output: str | None,
+    labels: str | None,
+    check: str | None,
+    db: str | None,
+    project: str,
+    choices: Choices,
+    where: Filter,
+    rejected: str | None,
+) -> None:
+    """Find what to fix first, and write the report."""
+    from agent_reach.api.analyze import analyse_paths
+    from agent_reach.ingest.reading import start_reading
+
+    # Nearly all that is made lives until the command ends, so looking for garbage is wasted.
+    gc.disable()
+    click.get_current_context().call_on_close(_collect_again)
+    refuse_overwriting([output, json_output, rejected], [*paths, labels, db])
+    if session_dir:
+        paths = (*paths, session_dir)
+        project, choices = _as_given_to_init(session_dir, project, choices)
+    reading = start_reading(choices.rules, check=check)
+    try:
+        with Stages() as stages:
+            analysis = analyse_paths(
+                paths,
+                reading,
+                labels=labels,
+                db=db,
+                project=project,
+                choices=choices,
+                where=where,
+                progress=stages.advance,
+            )
+    finally:
+        set_aside(reading.rejections, rejected, beside=output)
+    write_text(output, analysis.html())
+    if json_output:
+        write_json(json_output, analysis)
+    show = note if "-" in (output, json_output) else say
+    show(_overview(analysis))
+    show(f"Report: {output}")
+
+
+def _collect_again() -> None:
+    # This makes every object old, or the next allocation would set off a walk through them all.
+    gc.freeze()
+    gc.unfreeze()
+    gc.enable()
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    """It takes half a second, but without it some of torch's libraries print a long report of leaks."""
+    if "torch" not in sys.modules:
+        gc.freeze()
+
+
+def _as_given_to_init(folder: str, project: str, choices: Choices) -> tuple[str, Choices]:
+    """Options win over what the probe recorded. A threshold belongs to its embedder."""
+    from agent_reach.ingest.sessions import session_choices
+
+    recorded = session_choices(folder)
+    if click.get_current_context().get_parameter_source("project") is ParameterSource.DEFAULT:
+        project = recorded.project or project
+    if choices.embed_model in (None, recorded.embed_model):
+        choices = replace(
+            choices, embed_model=recorded.embed_model, threshold=choices.threshold or recorded.threshold
+        )
+    return project, choices
+
+
+def _overview(summary: Analysis) -> str:
+    verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in summary["verdicts"].items() if count)
+    runs, decisions, states = (counted(summary[f"{noun}s"], noun) for noun in ("run", "decision", "state"))
+    lines = [f"{runs} ({verdicts}), {decisions}, {states}"]
+    lines += [textwrap.fill(text, 100) for text in summary["notes"]]
+    lines.append("\nWhat to fix first" if summary["findings"] else "\nNo findings: nothing here stands out.")
+    for place, finding in enumerate(summary["findings"][:_FINDINGS_PRINTED], 1):
+        lines.append(
+            textwrap.fill(finding["title"], 100, initial_indent=f"{place}. ", subsequent_indent="   ")
+        )
+        lines.append(
+            textwrap.fill(
+                f"{finding['evidence']} [{finding['strength']}]",
+                100,
+                initial_indent="   ",
+                subsequent_indent="   ",
+            )
+        )
+    return "\n".join(lines) + "\n"

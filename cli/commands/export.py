@@ -1,0 +1,42 @@
+"""agent-reach export"""
+
+from __future__ import annotations
+
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+import click
+
+from agent_reach.cli import options
+from agent_reach.cli.output import note, refuse_overwriting, write_json
+from agent_reach.graph import Filter
+
+if TYPE_CHECKING:
+    from agent_reach.ingest.settings import Choices
+
+
+@click.command("export")
+@click.option(
+    "--output", "-o", metavar="FILE", default="-", help="Where to write it. Standard output by default."
+)
+@options.db()
+@options.project
+@options.choices
+@options.filters
+def command(output: str, db: str, project: str, choices: Choices, where: Filter) -> None:
+    """Write a project's graph as GraphJSON."""
+    from agent_reach.analysis.agent_setup import read_setup
+    from agent_reach.analysis.graphjson import graph_json
+    from agent_reach.analysis.marks import renamed
+    from agent_reach.analysis.project import analyse_project
+    from agent_reach.store.opening import existing_project, open_store
+
+    refuse_overwriting([output], [db])
+    with closing(open_store(db, create=False)) as store:
+        choices.confirm(existing_project(store, project))
+        analysis = renamed(analyse_project(store, project, where), store.marks(project))
+        graph = graph_json(analysis, read_setup(store, project, analysis.view.traces))
+    write_json(output, graph, indent=None)
+    note(
+        f"Exported {len(graph['nodes']):,} states, {len(graph['edges']):,} transitions and {len(graph['runs']):,} runs"
+    )

@@ -1,0 +1,54 @@
+"""agent-reach ingest"""
+
+from __future__ import annotations
+
+from contextlib import closing
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import click
+
+from agent_reach.cli import options
+from agent_reach.cli.output import progress_bar, say, set_aside
+
+if TYPE_CHECKING:
+    from agent_reach.ingest.settings import Choices
+
+
+@click.command("ingest")
+@options.paths(required=False)
+@options.db()
+@options.project
+@options.version
+@options.labels
+@options.check
+@options.choices
+@options.rejected
+def command(
+    paths: tuple[str, ...],
+    db: str,
+    project: str,
+    version: str | None,
+    labels: str | None,
+    check: str | None,
+    choices: Choices,
+    rejected: str | None,
+) -> None:
+    """Add runs, or only verdicts, to a project in a database."""
+    from agent_reach.ingest.pipeline import Pipeline, describe
+    from agent_reach.ingest.reading import start_reading
+    from agent_reach.store.opening import open_store
+
+    if not paths and not labels:
+        raise click.UsageError("Name a PATH with runs, or --labels.")
+    reading = start_reading(choices.rules, version, check)
+    verdicts = reading.labels(labels) if labels else []
+    items = chain(reading.paths(paths), verdicts)
+    with closing(open_store(db)) as store, progress_bar("Ingesting") as bar:
+        tally = Pipeline(store, project, choices, bar.update).ingest(items)
+    set_aside(reading.rejections, rejected, beside=db)
+    reading.require(runs=bool(paths))
+    say(
+        f"Project {project}: {describe(tally)}, {len(reading.rejections):,} rejected"
+        + f", {len(verdicts):,} labels" * bool(labels)
+    )

@@ -1,0 +1,47 @@
+"""agent-reach prune"""
+
+from __future__ import annotations
+
+import re
+import time
+from contextlib import closing
+
+import click
+
+from agent_reach.cli import options
+from agent_reach.cli.output import say
+from agent_reach.cli.platform_options import confirm, yes
+from agent_reach.words import counted
+
+_SECONDS = {"h": 3_600, "d": 86_400, "w": 604_800}
+
+
+def _age(ctx: click.Context, parameter: click.Parameter, value: str) -> float:
+    if not (match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*([hdw])", value.strip().lower())):
+        raise click.BadParameter("give hours, days or weeks, such as 12h, 30d or 8w")
+    return float(match[1]) * _SECONDS[match[2]]
+
+
+@click.command("prune")
+@click.option(
+    "--older-than", "age", required=True, metavar="AGE", callback=_age, help="Such as 12h, 30d or 8w."
+)
+@options.db()
+@options.project
+@click.option("--dry-run", is_flag=True, help="Only count them.")
+@yes
+def command(age: float, db: str, project: str, dry_run: bool, yes: bool) -> None:
+    """Delete the runs that started longer ago than some age."""
+    from agent_reach.graph import Filter
+    from agent_reach.store.copy_and_delete import delete_runs
+    from agent_reach.store.opening import existing_project, open_store
+
+    with closing(open_store(db, create=False)) as store:
+        existing_project(store, project)
+        keys = store.keys(project, Filter(until=time.time() - age))
+        share = f"{len(keys):,} of {counted(store.count(project), 'run')}"
+        if dry_run:
+            say(f"Project {project}: {share} would be deleted")
+            return
+        confirm(f"Delete {share} of project {project}?", yes or not keys)
+        say(f"Project {project}: {counted(delete_runs(store, project, keys), 'run')} deleted")

@@ -1,0 +1,30 @@
+"""agent-reach rebuild"""
+
+from __future__ import annotations
+
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+import click
+
+from agent_reach.cli import options
+from agent_reach.cli.output import say
+
+if TYPE_CHECKING:
+    from agent_reach.ingest.settings import Choices
+
+
+@click.command("rebuild")
+@options.db()
+@options.project
+@options.choices
+def command(db: str, project: str, choices: Choices) -> None:
+    """Make a project's states again from its stored runs."""
+    from agent_reach.ingest.pipeline import Pipeline
+    from agent_reach.store.opening import open_store
+
+    with closing(open_store(db, create=False)) as store:
+        runs = Pipeline(store, project, choices).rebuild()
+        say(
+            f"Project {project}: {runs:,} runs reduced to {len(store.states(project)):,} states before folding"
+        )

@@ -1,0 +1,79 @@
+"""agent-reach seeds"""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING
+
+import click
+
+from agent_reach.cli import options
+from agent_reach.cli.output import Stages, note, say, set_aside, write_text
+from agent_reach.graph import Filter
+from agent_reach.words import counted
+
+if TYPE_CHECKING:
+    from agent_reach.ingest.settings import Choices
+
+
+@click.command("seeds")
+@options.paths(required=False)
+@click.option("--output", "-o", metavar="FILE", default="seeds.jsonl", show_default=True, help="The seeds.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1),
+    help="Keep this many, or as many as it takes to cover every failure path and finding.",
+)
+@options.labels
+@options.check
+@options.db(required=False)
+@options.project
+@options.choices
+@options.filters
+@options.rejected
+def command(
+    paths: tuple[str, ...],
+    output: str,
+    limit: int | None,
+    labels: str | None,
+    check: str | None,
+    db: str | None,
+    project: str,
+    choices: Choices,
+    where: Filter,
+    rejected: str | None,
+) -> None:
+    """Turn failed runs into regression cases to replay."""
+    from agent_reach.analysis.phrases import basis_note
+    from agent_reach.api.opening import analysed
+    from agent_reach.api.seeds import seeds_of
+    from agent_reach.ingest.reading import start_reading
+
+    reading = start_reading(choices.rules, check=check)
+    try:
+        with (
+            Stages() as stages,
+            analysed(
+                paths,
+                reading,
+                labels=labels,
+                db=db,
+                project=project,
+                choices=choices,
+                where=where,
+                progress=stages.advance,
+            ) as (store, analysis),
+        ):
+            seeds = seeds_of(store, analysis, limit)
+    finally:
+        set_aside(reading.rejections, rejected, beside=output)
+    write_text(output, "".join(json.dumps(seed, ensure_ascii=False) + "\n" for seed in seeds))
+    show, outcomes = note if output == "-" else say, analysis.view.outcomes
+    show(basis_note(analysis.view))
+    show(
+        f"{counted(len(seeds), 'seed')} for {sum(len(seed['merged_run_ids']) for seed in seeds):,} of "
+        f"{counted(int(outcomes.failed.sum()), f'{outcomes.word} run')}, covering "
+        f"{counted(len(analysis.failure_paths), 'failure path')}: {output}"
+    )
+    if plain := sum(not seed["trap"]["kind"] for seed in seeds):
+        show(f"{plain:,} of them met no dead end or loop, and can pass only with a check of your own.")

@@ -1,0 +1,72 @@
+"""agent-reach serve"""
+
+from __future__ import annotations
+
+import os
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+import click
+from click.core import ParameterSource
+
+from agent_reach.cli import options
+from agent_reach.cli.output import note, say
+
+if TYPE_CHECKING:
+    from agent_reach.ingest.settings import Choices
+
+
+@click.command("serve")
+@options.db()
+@options.project
+@click.option(
+    "--broker",
+    envvar="AGENT_REACH_BROKER",
+    show_envvar=True,
+    help="The redis:// queue for runs that are posted. Without one they are ingested directly.",
+)
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on. Any but loopback needs AGENT_REACH_TOKEN.",
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8321, show_default=True, help="0 takes a free one."
+)
+@click.option(
+    "--allow-host", multiple=True, metavar="NAME", help="Also answer to this name, as behind a proxy."
+)
+@options.choices
+def command(
+    db: str,
+    project: str,
+    broker: str | None,
+    host: str,
+    port: int,
+    allow_host: tuple[str, ...],
+    choices: Choices,
+) -> None:
+    """Serve the web app and its JSON routes."""
+    from agent_reach.store.env_file import read_env_file, setting, without_password
+    from agent_reach.store.optional_packages import needing_extra
+    from agent_reach.store.outage import UnavailableError
+
+    with needing_extra("platform"):
+        from agent_reach.webapp.backend import Backend
+        from agent_reach.webapp.server import access_for, listen, run
+
+    if click.get_current_context().get_parameter_source("db") is ParameterSource.DEFAULT:
+        db = setting("AGENT_REACH_DB") or db
+    # The file's workers write to the file's database, so its other lines go with that database alone.
+    lookup = setting if db == read_env_file().get("AGENT_REACH_DB") else os.environ.get
+    access = access_for(host, lookup("AGENT_REACH_TOKEN") or None, allow_host)
+    broker, browser = broker or lookup("AGENT_REACH_BROKER"), lookup("AGENT_REACH_BROWSER")
+    with closing(Backend(db, broker=broker, choices=choices, project=project, browser=browser)) as backend:
+        try:
+            backend.store.projects()
+        except UnavailableError as error:
+            note(f"Warning: {error} Pages will say so until it is back.")
+        server, address = listen(backend, access, host, port)
+        say(f"Serving {without_password(db)} at {address}")
+        run(server)

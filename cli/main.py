@@ -1,0 +1,74 @@
+"""Finds the commands, and turns our errors into a message and an exit status."""
+
+from __future__ import annotations
+
+import gc
+import io
+import logging
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from agent_reach.cli import commands
+from agent_reach.errors import ReachError
+
+
+class _Refusal(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    """A command's module loads only when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        names = (module.name for module in pkgutil.iter_modules(commands.__path__))
+        return sorted(name.replace("_", "-") for name in names)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ReachError as error:
+            raise _Refusal(str(error)) from error
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(130)
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from agent_reach.cli.output import note
+
+        note(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+@click.group("agent-reach", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="agent-reachability")
+def main() -> None:
+    """Where your LLM agent goes, where it gets stuck, and what to fix first."""
+    # Reading makes millions of small objects and no cycles, so collecting as often as usual is wasted.
+    gc.set_threshold(50_000, 20, 20)
+    # The thread that feeds the embedder needs the interpreter for each text, and would wait 5 ms for it.
+    sys.setswitchinterval(0.0005)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    log = logging.getLogger("agent_reach")
+    handler, level, propagate = _ToStandardError(), log.level, log.propagate
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+
+    @click.get_current_context().call_on_close
+    def restore() -> None:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = propagate

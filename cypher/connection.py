@@ -1,0 +1,121 @@
+"""Runs the .cypher files on a server. Retries, and the wording of the driver's errors, are all here."""
+
+from __future__ import annotations
+
+import logging
+import random
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.resources import files
+from itertools import count
+from typing import Any, TypeVar
+
+import neo4j
+from neo4j import exceptions
+
+from agent_reach.errors import StoreError
+from agent_reach.store.env_file import without_password
+from agent_reach.store.outage import UnavailableError
+
+T = TypeVar("T")
+
+_ATTEMPTS = 8
+_CONNECT_SECONDS = 3
+_RACES = ("Deadlock", "EntityNotFound", "AlreadyExists", "Outdated", "LockAcquisitionTimeout")
+_OUTAGES = ("DatabaseUnavailable", "Terminated", "LockClientStopped", "NoThreadsAvailable", "NotALeader")
+_DISCONNECTED = (
+    exceptions.ServiceUnavailable,
+    exceptions.SessionExpired,
+    exceptions.ConnectionAcquisitionTimeoutError,
+    OSError,
+)
+
+# The driver logs what it also raises, and with no handler Python would print that.
+logging.getLogger("neo4j").addHandler(logging.NullHandler())
+
+
+@cache
+def query(name: str) -> str:
+    """The text of queries/NAME.cypher. A line `// include OTHER` stands for that file."""
+    text = (files("agent_reach.cypher") / "queries" / f"{name}.cypher").read_text(encoding="utf-8")
+    return re.sub(r"(?m)^// include (\w+)$", lambda match: query(match[1]), text)
+
+
+class Connection:
+    """Safe to share between threads, but not across a fork."""
+
+    def __init__(self, address: str, user: str, password: str | None) -> None:
+        self.where = without_password(address)
+        if "@" in address:
+            raise StoreError(
+                f"Leave the login out of the address {self.where}: set AGENT_REACH_DB_USER and AGENT_REACH_DB_PASSWORD."
+            )
+        try:
+            self.driver = neo4j.GraphDatabase.driver(
+                address,
+                auth=(user, password) if password else None,
+                connection_timeout=_CONNECT_SECONDS,
+                connection_acquisition_timeout=_CONNECT_SECONDS + 2,
+                max_transaction_retry_time=0,
+                notifications_min_severity="OFF",
+                telemetry_disabled=True,
+            )
+        except (exceptions.DriverError, ValueError) as error:
+            raise StoreError(f"{self.where} is not a Neo4j address: {error}") from None
+
+    def close(self) -> None:
+        self.driver.close()
+
+    def read(self, text: str, /, **parameters: Any) -> list[Any]:
+        return self._alone(neo4j.READ_ACCESS, text, parameters)
+
+    def write(self, text: str, /, **parameters: Any) -> list[Any]:
+        return self._alone(neo4j.WRITE_ACCESS, text, parameters)
+
+    def attempt(self, work: Callable[[neo4j.Session], T], mode: str = neo4j.WRITE_ACCESS) -> T:
+        """Lost races and stale connections are tried again. An outage is raised at once, for the caller."""
+        bookmarks = self.driver.execute_query_bookmark_manager
+        with self.explaining():
+            for tried in count(1):
+                start = time.monotonic()
+                try:
+                    with self.driver.session(
+                        default_access_mode=mode, fetch_size=-1, bookmark_manager=bookmarks
+                    ) as session:
+                        return work(session)
+                except _DISCONNECTED:
+                    if tried > 1 or time.monotonic() - start > 1:
+                        raise
+                except exceptions.Neo4jError as error:
+                    if tried == _ATTEMPTS or not _is_among(error, _RACES):
+                        raise
+                    time.sleep(random.uniform(0, 0.05 * 2**tried))
+        raise AssertionError
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        down = f"Neo4j does not answer at {self.where}. If it is the local one, `agent-reach up` starts it."
+        try:
+            yield
+        except _DISCONNECTED as error:
+            raise UnavailableError(down) from error
+        except exceptions.Neo4jError as error:
+            if _is_among(error, _OUTAGES):
+                raise UnavailableError(down) from error
+            if isinstance(error, exceptions.AuthError) or _is_among(error, ("AuthenticationRateLimit",)):
+                raise StoreError(
+                    f"Neo4j at {self.where} refused the login. Set AGENT_REACH_DB_USER and AGENT_REACH_DB_PASSWORD."
+                ) from error
+            raise StoreError(f"Cannot use {self.where}: {error.message}") from error
+        except exceptions.DriverError as error:
+            raise StoreError(f"Cannot use {self.where}: {error}") from error
+
+    def _alone(self, mode: str, text: str, parameters: dict[str, Any]) -> list[Any]:
+        return self.attempt(lambda session: list(session.run(text, parameters)), mode)
+
+
+def _is_among(error: exceptions.Neo4jError, names: tuple[str, ...]) -> bool:
+    return any(name in (error.code or "") for name in names)

@@ -1,0 +1,152 @@
+"""The store in Neo4j."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache, cached_property, partial
+from itertools import islice
+from operator import attrgetter
+from typing import Any, TypeVar
+
+import neo4j
+
+from agent_reach.cypher.bundles import Neo4jBundles
+from agent_reach.cypher.connection import Connection, query
+from agent_reach.cypher.gds import GdsAlgorithms
+from agent_reach.cypher.properties import filter_parameters, id_hash, project_from, state_from, trace_from
+from agent_reach.cypher.transaction import Neo4jTransaction
+from agent_reach.graph import EVERYTHING, Filter, Path, Project, State, Trace, Transition, Wording
+from agent_reach.migrations.neo4j import migrate_neo4j
+from agent_reach.model import Label
+from agent_reach.store.algorithms import GraphAlgorithms, InProcessAlgorithms
+from agent_reach.store.marks import Mark
+from agent_reach.store.protocol import StoredRun, Transaction
+
+T = TypeVar("T")
+
+
+class Neo4jStore:
+    """Safe to share between threads. It reads and writes only labels that begin with `Reach`."""
+
+    def __init__(self, address: str, user: str = "neo4j", password: str | None = None) -> None:
+        self.connection = Connection(address, user, password)
+        try:
+            self.migrated = migrate_neo4j(self.connection.read, self.connection.write, self.connection.where)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def write(self, project: str, change: Callable[[Transaction], T]) -> T:
+        def work(session: neo4j.Session) -> T:
+            with session.begin_transaction() as transaction:
+                locked = Neo4jTransaction(transaction, project)
+                result = change(locked)
+                if not locked.changed:
+                    transaction.rollback()
+                return result
+
+        return self.connection.attempt(work)
+
+    def snapshot(self) -> AbstractContextManager[object]:
+        """Neo4j has no snapshots. But a run is committed with its states, and only a rebuild drops states."""
+        return nullcontext()
+
+    def projects(self) -> list[Project]:
+        return sorted(self._projects(None), key=attrgetter("name"))
+
+    def project(self, name: str) -> Project | None:
+        return next(self._projects(name), None)
+
+    def states(self, project: str) -> list[State]:
+        return list(map(state_from, self._read("states", project, after=0)))
+
+    def wordings(self, project: str) -> list[Wording]:
+        return [Wording(*row) for row in self._read("wordings", project, after=0)]
+
+    def labels(self, project: str) -> list[Label]:
+        return [Label(*row) for row in self._read("labels", project)]
+
+    def labels_of(self, project: str, run_id: str) -> list[Label]:
+        return [Label(*row) for row in self._read("labels_of_ids", project, id_hashes=[id_hash(run_id)])]
+
+    def marks(self, project: str) -> list[Mark]:
+        return list(map(Mark._make, self._read("marks", project)))
+
+    def put_mark(self, project: str, mark: Mark) -> None:
+        self.connection.write(query("put_mark"), project=project, **mark._asdict())
+
+    def remove_mark(self, project: str, subject: str) -> None:
+        self.connection.write(query("remove_mark"), project=project, subject=subject)
+
+    def bundles(self, project: str) -> Neo4jBundles:
+        return Neo4jBundles(partial(self._read, project=project))
+
+    def count(self, project: str, where: Filter = EVERYTHING) -> int:
+        return int(self._read("count", project, **filter_parameters(where))[0][0])
+
+    def keys(self, project: str, where: Filter = EVERYTHING) -> list[str]:
+        return [key for (key,) in self._read("keys", project, **filter_parameters(where))]
+
+    def keys_of(self, project: str, run_id: str) -> list[str]:
+        return [key for (key,) in self._read("keys_of_id", project, id_hash=id_hash(run_id))]
+
+    def traces(self, project: str, where: Filter = EVERYTHING) -> list[Trace]:
+        parse = cache(Path.from_json)
+        traces = [
+            trace_from(facts, verdict, parse(path))
+            for path, verdict, runs in self._read("traces", project, **filter_parameters(where))
+            if path and verdict  # Null if the run was deleted while it was being read.
+            for facts in runs
+        ]
+        return sorted(traces, key=attrgetter("key"))
+
+    def bodies(self, project: str, keys: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        remaining = iter(keys)
+        while batch := list(islice(remaining, 200)):
+            found = dict(map(tuple, self._read("bodies", project, keys=batch)))
+            yield from ((key, bytes(found[key])) for key in batch if found.get(key))
+
+    def runs(self, project: str, keys: Sequence[str]) -> list[StoredRun]:
+        return [
+            StoredRun(trace_from(facts, verdict, Path.from_json(path)), digest, bytes(body))
+            for facts, verdict, path, digest, body in self._read("stored_runs", project, keys=keys)
+            if body
+        ]
+
+    def state_runs(self, project: str, where: Filter = EVERYTHING) -> dict[str, int]:
+        return dict(map(tuple, self._totals("state_runs", project, where)))
+
+    def transitions(self, project: str, where: Filter = EVERYTHING) -> list[Transition]:
+        return sorted(map(Transition._make, self._totals("transitions", project, where)))
+
+    def algorithms(self, project: str, where: Filter, shown: Mapping[str, str]) -> GraphAlgorithms:
+        graph = self.transitions(project, where), shown, self.state_runs(project, where)
+        return GdsAlgorithms(self.connection, *graph) if self.has_gds else InProcessAlgorithms(*graph)
+
+    @cached_property
+    def has_gds(self) -> bool:
+        found = bool(self.connection.read(query("gds_installed")))
+        if not found:
+            logging.getLogger("agent_reach").warning(
+                "Neo4j at %s has no Graph Data Science library, so graph algorithms run in this process.",
+                self.connection.where,
+            )
+        return found
+
+    def _projects(self, name: str | None) -> Iterator[Project]:
+        nodes = (node for (node,) in self.connection.read(query("projects"), name=name))
+        return (project_from(node) for node in nodes if node and "generation" in node)
+
+    def _totals(self, name: str, project: str, where: Filter) -> list[Any]:
+        """Totals over every run are kept as runs are written. Any others are counted now."""
+        if where == EVERYTHING:
+            return self._read(name, project)
+        return self._read(f"chosen_{name}", project, **filter_parameters(where))
+
+    def _read(self, name: str, project: str, **parameters: Any) -> list[Any]:
+        return self.connection.read(query(name), project=project, **parameters)

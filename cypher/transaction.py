@@ -1,0 +1,195 @@
+"""Changes one project in Neo4j, inside a transaction that holds the lock on the project's node."""
+
+from __future__ import annotations
+
+import uuid
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import neo4j
+
+from agent_reach.cypher.bundles import Neo4jBundles
+from agent_reach.cypher.connection import query
+from agent_reach.cypher.properties import (
+    id_hash,
+    project_from,
+    run_row,
+    state_from,
+    state_properties,
+    wording_properties,
+)
+from agent_reach.graph import Project, Settings, State, Wording
+from agent_reach.model import Label
+from agent_reach.store.protocol import StoredRun, orphaned, verdict_for
+
+
+class Neo4jTransaction:
+    """Nobody else can change the project meanwhile, so what has been read once is not asked for again."""
+
+    def __init__(self, transaction: neo4j.Transaction, project: str) -> None:
+        self._transaction = transaction
+        self._name = project
+        self._node: dict[str, Any] = self._run("lock_project")[0][0]
+        self._node["revision"] -= 1
+        self._absent: set[str] = set()
+        self._labels: dict[str, dict[tuple[str | None, str], Label]] = {}
+        self.changed = False
+
+    @property
+    def bundles(self) -> Neo4jBundles:
+        return Neo4jBundles(self._run, lambda: setattr(self, "changed", True))
+
+    def project(self) -> Project | None:
+        return project_from(self._node) if "generation" in self._node else None
+
+    def reset(self, settings: Settings) -> Project:
+        if self.project():
+            self._change("drop_states")
+        properties = asdict(settings) | {"generation": uuid.uuid4().hex, "states": 0, "wordings": 0}
+        self._change("set_project", properties=properties)
+        self._node |= properties
+        return project_from(self._node)
+
+    def drop(self) -> None:
+        self._change("drop_states")
+        self._change("drop_project")
+        self._node = {}
+
+    def states(self, after: int = 0) -> list[State]:
+        behind = after < self._node.get("states", 0)
+        return list(map(state_from, self._run("states", after=after))) if behind else []
+
+    def wordings(self, after: int = 0) -> list[Wording]:
+        behind = after < self._node.get("wordings", 0)
+        return [Wording(*row) for row in self._run("wordings", after=after)] if behind else []
+
+    def digests(self, keys: Sequence[str]) -> dict[str, str]:
+        found = dict(map(tuple, self._run("digests", keys=keys))) if keys else {}
+        self._absent.update(key for key in keys if key not in found)
+        return found
+
+    def body(self, key: str) -> bytes:
+        return bytes(self._run("bodies", keys=[key])[0][1])
+
+    def labels_of(self, run_ids: Collection[str]) -> list[Label]:
+        self._load_labels(run_ids)
+        return [label for run_id in run_ids for label in self._labels[run_id].values()]
+
+    def add(self, states: Sequence[State], wordings: Sequence[Wording]) -> None:
+        if not states and not wordings:
+            return
+        state_rows = [state_properties(*each) for each in enumerate(states, self._node["states"])]
+        wording_rows = [wording_properties(*each) for each in enumerate(wordings, self._node["wordings"])]
+        self._node["states"] += len(states)
+        self._node["wordings"] += len(wordings)
+        counts = {"state_count": self._node["states"], "wording_count": self._node["wordings"]}
+        self._change("add_states", states=state_rows, wordings=wording_rows, **counts)
+
+    def put_runs(self, runs: Sequence[StoredRun]) -> None:
+        if not runs:
+            return
+        self._load_labels(run.trace.run_id for run in runs)
+        actions: dict[str, str] = {}
+        rows = [
+            run_row(run, verdict_for(run.trace.version, self._labels[run.trace.run_id].values()), actions)
+            for run in runs
+        ]
+        keys = [run.trace.key for run in runs]
+        removed = self._unlink([key for key in keys if key not in self._absent])
+        self._absent.difference_update(keys)
+        self._change("put_runs", runs=rows, actions=list(actions))
+        paths = (run.trace.path for run in runs)
+        self._weigh(
+            [([stop.state for stop in stops], [step.action for step in steps]) for stops, steps in paths],
+            removed,
+        )
+
+    def delete_runs(self, keys: Sequence[str]) -> int:
+        keys = list(dict.fromkeys(keys))
+        self._weigh([], self._unlink(keys))
+        deleted = {(run_id, version) for run_id, version in self._run("delete_runs", keys=keys)}
+        if not deleted:
+            return 0
+        self._change("delete_bundles", values=keys)
+        ids = {run_id for run_id, _ in deleted}
+        self._load_labels(ids)
+        left = {row[1] for row in self._run("runs_of_ids", id_hashes=list(map(id_hash, ids)))}
+        labels = orphaned(
+            [label for run_id in ids for label in self._labels.pop(run_id).values()], deleted, left
+        )
+        self._change("delete_labels", labels=_label_rows(labels))
+        return len(deleted)
+
+    def put_labels(self, labels: Sequence[Label]) -> None:
+        self._load_labels(label.run_id for label in labels)
+        latest = {(label.run_id, label.version, label.source): label for label in labels}
+        fresh, outdated = [], []
+        for label in latest.values():
+            known = self._labels[label.run_id]
+            before = known.get((label.version, label.source))
+            if before != label:
+                known[label.version, label.source] = label
+                fresh.append(label)
+                outdated += [before] if before else []
+        if outdated:
+            self._change("delete_labels", labels=_label_rows(outdated))
+        if fresh:
+            self._change("add_labels", labels=_label_rows(fresh))
+            self._judge(fresh)
+
+    def remove_labels(self, labels: Sequence[Label]) -> None:
+        self._load_labels(label.run_id for label in labels)
+        gone = [
+            label for label in labels if self._labels[label.run_id].pop((label.version, label.source), None)
+        ]
+        if gone:
+            self._change("delete_labels", labels=_label_rows(gone))
+            self._judge(gone)
+
+    def _judge(self, changed: Iterable[Label]) -> None:
+        runs = self._run("runs_of_ids", id_hashes=list({id_hash(label.run_id) for label in changed}))
+        verdicts = [(key, verdict_for(version, self._labels[run].values())) for key, run, version in runs]
+        if verdicts:
+            self._change("set_verdicts", verdicts=verdicts)
+
+    def _load_labels(self, run_ids: Iterable[str]) -> None:
+        if unread := {run_id for run_id in run_ids if run_id not in self._labels}:
+            self._labels |= {run_id: {} for run_id in unread}
+            for row in self._run("labels_of_ids", id_hashes=list(map(id_hash, unread))):
+                label = Label(*row)
+                self._labels[label.run_id][label.version, label.source] = label
+
+    def _unlink(self, keys: Sequence[str]) -> list[Any]:
+        return [row for row in self._run("unlink_runs", keys=keys) if row[0]] if keys else []
+
+    def _weigh(self, added: Iterable[Any], removed: Iterable[Any]) -> None:
+        """Each path is its states and its actions. Summing first makes one write for each transition."""
+        runs: Counter[str] = Counter()
+        weights: Counter[tuple[str, str, str]] = Counter()
+        for states, actions in added:
+            runs.update(set(states))
+            weights.update(zip(states, actions, states[1:], strict=False))
+        for states, actions in removed:
+            runs.subtract(set(states))
+            weights.subtract(zip(states, actions, states[1:], strict=False))
+        if runs:
+            self._change(
+                "add_weights",
+                states=[item for item in runs.items() if item[1]],
+                transitions=[(*transition, weight) for transition, weight in weights.items() if weight],
+            )
+
+    def _change(self, name: str, **parameters: Any) -> None:
+        self.changed = True
+        self._run(name, **parameters)
+
+    def _run(self, name: str, **parameters: Any) -> list[Any]:
+        return list(self._transaction.run(query(name), parameters, project=self._name))
+
+
+def _label_rows(labels: Iterable[Label]) -> list[tuple[Any, ...]]:
+    return [
+        (id_hash(label.run_id), label.run_id, label.success, label.source, label.version) for label in labels
+    ]

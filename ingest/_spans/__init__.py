@@ -1,1 +1,0 @@
-"""Spans to runs: each span is normalised alone (`_conventions`), then all are put together (`_assemble`)."""

@@ -1,0 +1,67 @@
+"""Tells how a run stopped from its last decision."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from agent_reach.model import FAILED_STATUSES, Ending, Event
+from agent_reach.reducer.actions import addresses_agent
+
+_WINDOW = 600
+_PERSON = r"(?:human|person|supervisor|operator|representative|specialist|colleague|manager|live[ _]?agent)"
+_HAND_OFF_TOOL = re.compile(
+    rf"(?:transfer|hand_?(?:off|over)|route|connect|forward)\w{{0,12}}?{_PERSON}|escalate|human_?hand|转人工|转接人工",
+    re.I,
+)
+_HAND_OFF_TEXT = re.compile(
+    r"(?:\bI(?:'m| am|'ve| have|'ll| will)(?: now)? (?:transferr?|connect|escalat|hand)(?:e|ed|ing)?\b"
+    rf"|you(?:'re| are| have been) (?:being )?transferred|transferring you)[^.?!]{{0,50}}{_PERSON}[^.?!]*+(?!\?)"
+    r"|(?:已|正在|将|这就|马上|现在)(?:经)?(?:为|帮|给)?[您你]?转(?:接|交)?(?:到|至|给)?人工",
+    re.I,
+)
+_GAVE_UP = re.compile(
+    r"\b(?:I|we)(?:'m|'re| am| are| was| were|'ve been| have been)?(?: \w+ly| still)? "
+    r"(?:unable to|not able to|can ?not|can't|could ?n[o']t|wasn't able to|won't be able to|will not be able to"
+    r"|(?:don't|do not) have (?:the )?(?:ability|access|permission))"
+    r"(?! (?:wait|thank|stress|recommend|guarantee|agree|(?:find|see) any (?:other|more|further|issue|problem|error)))"
+    r"|\bI give up|\b(?:task|request|this|that|it) (?:can ?not|can't|could not) be (?:done|completed|fulfilled|processed)"
+    r"|\b(?:it is|it's|that is|that's|this is) (?:not possible|impossible)"
+    r"|(?:^|\. |sorry, )unable to (?:complete|help|proceed|process|find|answer|determine)"
+    r"|(?:无法|不能|没法|没办法|未能)(?:为[您你]|帮[您你]|继续)?(?:完成|处理|办理|解决|帮|协助|提供|查询|查到|找到|满足|执行|回答)"
+    r"|办不到|做不到|无能为力|帮不了",
+    re.I,
+)
+# "I couldn't do X, so I have done Y" reports work done.
+_DONE = re.compile(
+    r"successfully|\b(?:I've|I have|has been|have been) (?!been|tried|checked)\w+ed\b|已(?:经)?(?:成功|为您|完成)",
+    re.I,
+)
+
+
+def infer_ending(events: Sequence[Event], own_rules: Sequence[tuple[Ending, re.Pattern[str]]] = ()) -> Ending:
+    decisions = [index for index, event in enumerate(events) if event.role == "assistant"]
+    if not decisions:
+        return "unfinished"
+    last = events[decisions[-1]]
+    text = (last.content or "").replace("’", "'")
+    for ending, pattern in own_rules:
+        if any(pattern.search(part) for part in (last.content or "", *(call.name for call in last.calls))):
+            return ending
+    if _hands_off(events[decisions[-1] :]):
+        return "handed_off"
+    if last.calls or addresses_agent(last) or not text.strip():
+        return "unfinished"
+    text = text if len(text) <= 2 * _WINDOW else f"{text[:_WINDOW]}\n{text[-_WINDOW:]}"
+    follows_hand_off = len(decisions) > 1 and _hands_off(events[decisions[-2] : decisions[-1]])
+    if follows_hand_off or _HAND_OFF_TEXT.search(text):
+        return "handed_off"
+    refusal = _GAVE_UP.search(text)
+    return "gave_up" if refusal and not _DONE.search(text, refusal.end()) else "replied"
+
+
+def _hands_off(turn: Sequence[Event]) -> bool:
+    """`turn` is a decision and what followed it."""
+    transfers = any(_HAND_OFF_TOOL.search(call.name) for call in turn[0].calls)
+    to_person = re.fullmatch(_PERSON, turn[0].recipient or "", re.I)
+    return bool(transfers or to_person) and not any(event.status in FAILED_STATUSES for event in turn)

@@ -1,0 +1,65 @@
+"""A tau2 results file, or one simulation from it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from agent_reach.chat import run_from_chat
+from agent_reach.errors import InputError
+from agent_reach.model import Run
+from agent_reach.values import dig
+
+_ENDINGS = {"max_steps": "max_turns", "timeout": "timeout", "context_window_exceeded": "error"}
+
+
+def matches(record: Mapping[str, Any]) -> bool:
+    return (
+        isinstance(record.get("simulations"), list) or {"termination_reason", "reward_info"} <= record.keys()
+    )
+
+
+def read(record: Mapping[str, Any]) -> Iterator[Run | InputError]:
+    for number, simulation in enumerate(record.get("simulations", [record]), 1):
+        try:
+            yield _run(simulation, record.get("info"))
+        except InputError as error:
+            yield InputError(f"simulation {number}: {error}", simulation)
+
+
+def _run(simulation: Any, info: Any) -> Run:
+    if not isinstance(messages := dig(simulation, "messages"), list):
+        raise InputError("`messages` must be a list")
+    reason = str(simulation.get("termination_reason"))
+    tools = dig(info, "environment_info", "tool_defs")
+    metadata = {"trial": simulation.get("trial"), "domain": dig(info, "environment_info", "domain_name")}
+    return run_from_chat(
+        {
+            "run_id": simulation.get("id"),
+            "task_id": simulation.get("task_id"),
+            "reward": dig(simulation, "reward_info", "reward"),
+            "started_at": simulation.get("start_time"),
+            "ending": "error" if "error" in reason else _ENDINGS.get(reason),
+            "model": dig(info, "agent_info", "llm"),
+            "system": dig(info, "environment_info", "policy"),
+            "tools": [{"name": name} for name in tools] if isinstance(tools, Mapping) else tools,
+            "metadata": {name: value for name, value in metadata.items() if value is not None},
+            "messages": [
+                _as_agent_saw(one)
+                for message in messages
+                for one in dig(message, "tool_messages") or [message]
+            ],
+        }
+    )
+
+
+def _as_agent_saw(message: Any) -> Any:
+    """The simulated user has tools and costs of its own. Its calls are kept, but outside the dialogue."""
+    if dig(message, "role") == "user":
+        if calls := message.get("tool_calls"):
+            return {"role": "system", "content": f"The user called: {json.dumps(calls, ensure_ascii=False)}"}
+        return {**message, "cost": None, "usage": None}
+    if dig(message, "requestor") == "user":
+        return {"role": "system", "content": f"The user's tool answered: {message.get('content')}"}
+    return message

@@ -1,0 +1,94 @@
+"""Takes in spans as an exporter sends them: each is kept, and its run is assembled again.
+
+The work is done outside the project's lock. Under the lock it is written in one transaction if the spans it was
+based on are still those stored, and otherwise it is done again.
+"""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from agent_reach.graph import Trace
+from agent_reach.ingest.pipeline import BATCH, Pipeline, Tally
+from agent_reach.ingest.spans.assemble import SpanRules
+from agent_reach.ingest.spans.regrouping import Regrouped, by_trace, regroup
+from agent_reach.ingest.spans.scores import SOURCE_PREFIX
+from agent_reach.ingest.spans.span import Span
+from agent_reach.model import Label, Run
+from agent_reach.store.bundles import LOOSE, LOOSE_SECONDS
+from agent_reach.store.protocol import Transaction
+
+
+class _Overtaken(Exception):
+    """Someone else has changed these spans since they were read."""
+
+
+def ingest_spans(pipeline: Pipeline, spans: Iterable[Span]) -> Tally:
+    """Store redacted spans, and bring their runs up to date. Spans that are stored already change nothing."""
+    traces = list(by_trace(spans).values())
+    batches = (traces[start : start + BATCH] for start in range(0, len(traces), BATCH))
+    return sum((_ingest(pipeline, batch) for batch in batches), Counter())
+
+
+def _ingest(pipeline: Pipeline, traces: Sequence[list[Span]]) -> Tally:
+    store, rules = pipeline.store, pipeline.choices.rules
+    while plan := regroup(store.bundles(pipeline.name), traces, rules.spans if rules else SpanRules()):
+        outdated = [run.trace for run in store.runs(pipeline.name, list(plan.heirs))] if plan.heirs else []
+        with suppress(_Overtaken):
+            return pipeline.ingest_assembled(plan.items, _Keeping(plan, outdated))
+    return Counter()
+
+
+class _Keeping:
+    """Writes the spans in the transaction that writes their runs."""
+
+    def __init__(self, plan: Regrouped, outdated: list[Trace]) -> None:
+        self._plan = plan
+        self._outdated = outdated
+        self.earlier = plan.earlier
+
+    def before(self, transaction: Transaction) -> None:
+        if not self._plan.seen.holds(transaction.bundles):
+            raise _Overtaken
+        if self._outdated:
+            labels = _inherited(transaction, [(old, self._plan.heirs[old.key]) for old in self._outdated])
+            transaction.delete_runs([old.key for old in self._outdated])
+            transaction.put_labels(labels)
+
+    def after(self, transaction: Transaction, left_out: set[str]) -> None:
+        bundles = self._plan.bundles
+        transaction.bundles.put(
+            [each._replace(run=LOOSE) if each.run in left_out else each for each in bundles]
+        )
+        # More can go than a batch brings, so the backlog shrinks.
+        if expired := transaction.bundles.expire(time.time() - LOOSE_SECONDS, 4 * BATCH):
+            logging.getLogger("agent_reach").info(
+                "Dropped %d trace(s) that no model call or tool call joined within a day.", expired
+            )
+
+
+def _inherited(transaction: Transaction, runs: list[tuple[Trace, Run | None]]) -> list[Label]:
+    """The labels of each run, moved to its heir. Where runs merge and a source disagrees, its failure wins."""
+    ids = {run.run_id for pair in runs for run in pair if run}
+    # Those that came from scores are made again, from the spans that each run now has.
+    labels = [
+        label
+        for label in transaction.labels_of(ids)
+        if label.version is None or not label.source.startswith(SOURCE_PREFIX)
+    ]
+    failed = {label for label in labels if not label.success}
+    moved = []
+    for old, heir in runs:
+        new = heir or old
+        moved += [
+            replace(label, run_id=new.run_id, version=None if label.version is None else new.version or "")
+            for label in labels
+            if label.run_id == old.run_id and label.version in (None, old.version or "")
+        ]
+    failed.update(label for label in moved if not label.success)
+    return [label for label in moved if not label.success or replace(label, success=False) not in failed]

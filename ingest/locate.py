@@ -1,0 +1,48 @@
+"""Places runs on a project's graph without changing it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from agent_reach.ingest.prepare import Preparer
+from agent_reach.ingest.rules import Rules
+from agent_reach.ingest.settings import Choices
+from agent_reach.model import Run
+from agent_reach.reducer.embedders import Embedder
+from agent_reach.reducer.fold import Fold
+from agent_reach.reducer.reducer import Reducer, situation_id
+from agent_reach.reducer.situations import Situation, walk
+from agent_reach.reducer.vectors import GistVectors
+from agent_reach.store.opening import existing_project
+from agent_reach.store.protocol import Store
+
+
+class Locator:
+    """The project's graph as it stood when this was made."""
+
+    def __init__(self, store: Store, project: str, choices: Choices | None = None) -> None:
+        with store.snapshot():
+            self._settings = (choices or Choices()).within(existing_project(store, project))
+            traces, runs, states = store.traces(project), store.state_runs(project), store.states(project)
+        self._preparer = Preparer(Rules.from_json(self._settings.rules))
+        self._embedder = Embedder(self._settings.embed_model)
+        self._fold = Fold(states, runs, len(traces), self._settings.threshold)
+        self._reducer = Reducer(self._settings.threshold)
+        self._reducer.learn(state for state in states if state.id in self._fold.shown)
+        # A situation that a stored run met is shown where that run is, even if a nearer state opened later.
+        self._met = {stop.situation: stop.state for trace in traces for stop in trace.path.stops}
+
+    def locate(self, runs: Sequence[Run]) -> list[list[str | None]]:
+        """For each run, the shown state before each decision and then after the last. None where none fits."""
+        walks = [walk(self._preparer.interpret(run)).situations for run in runs]
+        distinct = dict.fromkeys(situation for situations in walks for situation in situations)
+        found = {each: self._fold.shown.get(self._met.get(situation_id(each), "")) for each in distinct}
+        if unmet := [situation for situation, state in found.items() if state is None]:
+            found |= self._nearest(unmet)
+        return [[found[situation] for situation in situations] for situations in walks]
+
+    def _nearest(self, situations: list[Situation]) -> dict[Situation, str | None]:
+        vectors = GistVectors(self._embedder, (gist for each in situations for gist in each.gists))
+        return {
+            each: self._fold.locate(self._reducer, each, vectors.contexts([each])[0]) for each in situations
+        }

@@ -1,0 +1,268 @@
+"""The one pipeline that takes redacted runs into a project: prepare, embed, then merge under its lock."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import replace
+from typing import Literal, Protocol
+
+from agent_reach.errors import StoreError
+from agent_reach.graph import Project, Settings
+from agent_reach.ingest.prepare import Prepared, Preparer
+from agent_reach.ingest.rules import Rules
+from agent_reach.ingest.run_parts import Joining
+from agent_reach.ingest.settings import Choices
+from agent_reach.model import Label, Run
+from agent_reach.reducer.embedders import Embedder
+from agent_reach.reducer.prefetch import embedding_ahead
+from agent_reach.reducer.reducer import Reducer, gists_of
+from agent_reach.reducer.situations import Walk
+from agent_reach.reducer.vectors import GistVectors
+from agent_reach.store.bodies import unpack
+from agent_reach.store.opening import existing_project
+from agent_reach.store.protocol import Store, Transaction
+
+Outcome = Literal["added", "replaced", "unchanged", "partial"]
+"""What became of a run. A partial run is one that was left out because a fuller one is stored."""
+Tally = Counter[Outcome]
+
+BATCH = 500
+
+
+def describe(tally: Tally) -> str:
+    parts = [f"{tally[outcome]:,} {outcome}" for outcome in ("added", "replaced", "unchanged")]
+    if tally["partial"]:
+        parts.append(f"{tally['partial']:,} left out because a fuller run is stored")
+    return ", ".join(parts)
+
+
+def warn_of(tally: Tally, labels: Sequence[Label], store: Store, project: str) -> None:
+    """Say what an ingest did that its user may not expect."""
+    log = logging.getLogger("agent_reach")
+    if tally["replaced"]:
+        log.warning("%d run(s) replaced an earlier one with the same run id and version.", tally["replaced"])
+    if labels and (
+        unmatched := {label.run_id for label in labels} - {run.run_id for run in store.traces(project)}
+    ):
+        log.warning("%d label(s) match no run, such as %r.", len(unmatched), min(unmatched))
+
+
+class Assembly(Protocol):
+    """What is written along with runs that were assembled from stored spans."""
+
+    earlier: set[str]
+    """The keys of the runs that these spans made before. A late span can rightly make such a run shorter."""
+
+    def before(self, transaction: Transaction) -> None: ...
+
+    def after(self, transaction: Transaction, left_out: set[str]) -> None:
+        """`left_out` has the keys of the runs that were partial."""
+
+
+class _Moved(Exception):
+    """The project changed between preparing a batch and taking its lock."""
+
+
+class Pipeline:
+    """Serves one project, for one thread at a time. Keep it between batches: it caches the FAISS index.
+
+    `progress` is told how many runs have just been stored.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        project: str,
+        choices: Choices | None = None,
+        progress: Callable[[int], object] = int,
+    ):
+        self.store = store
+        self.name = project
+        self.choices = choices or Choices()
+        self._progress = progress
+        self._tools: tuple[Settings, Preparer, Embedder] | None = None
+        self._reducer: tuple[str, Reducer] | None = None
+        self._joining = Joining(store, project)
+
+    def ingest(self, items: Iterable[Run | Label]) -> Tally:
+        """Store runs in the order given. Each batch is stored whole or not at all."""
+        tally: Tally = Counter()
+        batch: list[Run | Label] = []
+        size = 0
+        for item in items:
+            batch.append(item)
+            size += sum(len(event.content or "") for event in item.events) if isinstance(item, Run) else 0
+            if len(batch) >= BATCH or size > 50_000_000:
+                tally += self._ingest_batch(batch)
+                batch, size = [], 0
+        return tally + self._ingest_batch(batch) if batch else tally
+
+    def ingest_assembled(self, items: Sequence[Run | Label], assembly: Assembly) -> Tally:
+        """Store runs and their spans in one transaction."""
+        return self._ingest_batch(items, assembly)
+
+    def ingest_in_key_order(self, items: Iterable[Run | Label]) -> Tally:
+        """Store runs so that the states do not depend on the order in which they came."""
+        settings = self.choices.within(self.store.project(self.name))
+        with embedding_ahead(self._tools_for(settings)[1]) as offer:
+            prepared, labels = self._prepare(items, settings, offer)
+        prepared.sort(key=lambda each: each.run.trace.key)
+        tally = self._merge([], labels, settings)
+        for start in range(0, len(prepared), BATCH):
+            tally += self._merge(prepared[start : start + BATCH], [], settings)
+        return tally
+
+    def rebuild(self) -> int:
+        """Reduce the stored runs again in key order, with the settings chosen now. All or nothing."""
+        project = existing_project(self.store, self.name)
+        settings = self.choices.over(project.settings)
+        preparer, embedder = self._tools_for(settings)
+        started = {trace.key: trace.started_at for trace in self.store.traces(self.name)}
+        prepared = [
+            preparer.prepare(unpack(body), started[key])
+            for key, body in self.store.bodies(self.name, started)
+        ]
+        vectors = GistVectors(embedder, gists_of(each.walk for each in prepared))
+
+        def change(transaction: Transaction) -> None:
+            if transaction.project() != project:
+                raise StoreError(
+                    "The project changed during the rebuild, so nothing was done. Pause ingest and try again."
+                )
+            transaction.reset(settings)
+            reducer = Reducer(settings.threshold)
+            for start in range(0, len(prepared), BATCH):
+                _put(transaction, reducer, prepared[start : start + BATCH], vectors)
+
+        self.store.write(self.name, change)
+        return len(prepared)
+
+    def _ingest_batch(self, batch: Sequence[Run | Label], assembly: Assembly | None = None) -> Tally:
+        while True:
+            settings = self.choices.within(self.store.project(self.name))
+            try:
+                return self._merge(*self._prepare(batch, settings), settings, assembly)
+            except _Moved:
+                continue
+
+    def _prepare(
+        self,
+        items: Iterable[Run | Label],
+        settings: Settings,
+        offer: Callable[[Walk], None] = lambda walk: None,
+    ) -> tuple[list[Prepared], list[Label]]:
+        preparer, _ = self._tools_for(settings)
+        prepared, labels = [], []
+        self._joining = Joining(self.store, self.name)
+        for item in self._joining.whole(items):
+            if isinstance(item, Label):
+                labels.append(item)
+            else:
+                prepared.append(preparer.prepare(item))
+                offer(prepared[-1].walk)
+        return prepared, labels
+
+    def _merge(
+        self,
+        prepared: list[Prepared],
+        labels: list[Label],
+        settings: Settings,
+        assembly: Assembly | None = None,
+    ) -> Tally:
+        gists = gists_of(each.walk for each in prepared)
+        vectors = GistVectors(self._tools_for(settings)[1], gists) if prepared else None
+
+        def change(transaction: Transaction) -> tuple[Tally, tuple[str, Reducer]]:
+            project = transaction.project() or transaction.reset(settings)
+            keys = (each.run.trace.key for each in prepared)
+            if project.settings != settings or self._joining.is_stale(transaction, keys):
+                raise _Moved
+            if assembly:
+                assembly.before(transaction)
+            reducer = self._take_reducer(transaction, project)
+            fresh, left_out, tally = _sift(transaction, prepared, assembly.earlier if assembly else ())
+            transaction.put_labels([*(label for each in prepared for label in each.labels), *labels])
+            if fresh and vectors:
+                _put(transaction, reducer, fresh, vectors)
+            if assembly:
+                assembly.after(transaction, left_out)
+            return tally, (project.generation, reducer)
+
+        tally, self._reducer = self.store.write(self.name, change)
+        self._progress(len(prepared))
+        return tally
+
+    def _take_reducer(self, transaction: Transaction, project: Project) -> Reducer:
+        """The cache is given back only after a commit, so a failed attempt cannot leave states in it."""
+        cached, self._reducer = self._reducer, None
+        reducer = (
+            cached[1] if cached and cached[0] == project.generation else Reducer(project.settings.threshold)
+        )
+        reducer.learn(transaction.states(reducer.states.size), transaction.wordings(reducer.wordings.size))
+        return reducer
+
+    def _tools_for(self, settings: Settings) -> tuple[Preparer, Embedder]:
+        if self._tools is None or self._tools[0] != settings:
+            self._tools = (
+                settings,
+                Preparer(Rules.from_json(settings.rules)),
+                Embedder(settings.embed_model),
+            )
+        return self._tools[1:]
+
+
+def _put(
+    transaction: Transaction, reducer: Reducer, prepared: Sequence[Prepared], vectors: GistVectors
+) -> None:
+    placed = reducer.place([each.walk for each in prepared], vectors)
+    transaction.add(placed.states, placed.wordings)
+    runs = (each.run for each in prepared)
+    transaction.put_runs(
+        [
+            run._replace(trace=replace(run.trace, path=path))
+            for run, path in zip(runs, placed.paths, strict=True)
+        ]
+    )
+
+
+def _sift(
+    transaction: Transaction, prepared: Sequence[Prepared], whole: Container[str]
+) -> tuple[list[Prepared], set[str], Tally]:
+    """The runs that change something, one for each key, and the keys of partial runs. None in `whole` is partial."""
+    digests = transaction.digests([each.run.trace.key for each in prepared])
+    fresh: dict[str, Prepared] = {}
+    left_out = set()
+    tally: Tally = Counter()
+    for each in prepared:
+        key = each.run.trace.key
+        if key not in digests:
+            outcome: Outcome = "added"
+        elif digests[key] == each.run.digest:
+            outcome = "unchanged"
+        elif key in whole:
+            outcome = "replaced"
+        else:
+            before = fresh[key].run.body if key in fresh else transaction.body(key)
+            outcome = "partial" if _is_partial(each, unpack(before)) else "replaced"
+        tally[outcome] += 1
+        if outcome in ("added", "replaced"):
+            fresh[key], digests[key] = each, each.run.digest
+        elif outcome == "partial":
+            left_out.add(key)
+    return list(fresh.values()), left_out, tally
+
+
+def _is_partial(prepared: Prepared, stored: Run) -> bool:
+    """A partial run stops short of the stored one, and either is its beginning or says it is unfinished."""
+    run = unpack(prepared.run.body)
+    if run.events == stored.events:
+        return (run.ending == "unfinished" and stored.ending != "unfinished") or (
+            bool(stored.ending) and not run.ending
+        )
+    is_beginning = all(
+        (new.role, new.content, new.calls) == (old.role, old.content, old.calls)
+        for new, old in zip(run.events, stored.events, strict=False)
+    )
+    return len(run.events) < len(stored.events) and (is_beginning or run.ending == "unfinished")

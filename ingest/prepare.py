@@ -1,0 +1,136 @@
+"""Gets a redacted run ready to be placed on the graph. Nothing here needs the embedder or the store."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from agent_reach.graph import Path, Spend, Trace, run_key
+from agent_reach.ingest.endings import infer_ending
+from agent_reach.ingest.rules import Rules
+from agent_reach.ingest.statuses import infer_status, is_empty
+from agent_reach.model import Event, Label, Run, Status
+from agent_reach.reducer.situations import Walk, walk
+from agent_reach.store.bodies import pack
+from agent_reach.store.protocol import StoredRun
+
+_EVENT_FIELDS = attrgetter(*Event.__match_args__)
+_STATUS = Event.__match_args__.index("status")
+_SPENT = attrgetter("input_tokens", "output_tokens", "cost", "time", "duration")
+_UNPLACED = Path((), ())
+_LONGEST_FILTER_VALUE = 200
+
+
+class Prepared(NamedTuple):
+    """A run to store, but for its path, which comes from placing `walk`."""
+
+    run: StoredRun
+    walk: Walk
+    labels: tuple[Label, ...]
+
+
+class Preparer:
+    def __init__(self, rules: Rules) -> None:
+        self._result_rules = rules.compiled("results")
+        self._ending_rules = rules.compiled("endings")
+        self._short_status = lru_cache(maxsize=8_192)(self._status)
+
+    def interpret(self, run: Run) -> Run:
+        """The run with its ending and every result's status filled in. What was recorded wins."""
+        events = tuple(self._with_status(event) if event.role == "tool" else event for event in run.events)
+        return replace(run, events=events, ending=run.ending or infer_ending(events, self._ending_rules))
+
+    def prepare(self, recorded: Run, received_at: float | None = None) -> Prepared:
+        run = self.interpret(recorded)
+        walked = walk(run)
+        started_at = run.started_at or next((event.time for event in run.events if event.time), None)
+        spend, loop_spend = _spend(run.events, walked)
+        trace = Trace(
+            key=run_key(run.version, run.run_id),
+            run_id=run.run_id,
+            task_id=run.task_id,
+            version=run.version,
+            started_at=started_at or received_at or time.time(),
+            ending=run.ending or "unfinished",
+            verdict="unknown",
+            model=run.model,
+            tools=walked.situations[0].offered,
+            metadata=dict(_plain_values(run.metadata)),
+            spend=spend,
+            loop_spend=loop_spend,
+            path=_UNPLACED,
+        )
+        labels = tuple(
+            Label(run.run_id, done, source, run.version or "") for source, done in run.verdicts.items()
+        )
+        return Prepared(StoredRun(trace, *pack(recorded)), walked, labels)
+
+    def _with_status(self, result: Event) -> Event:
+        text = result.content or ""
+        status = (self._short_status if len(text) < 2_000 else self._status)(text, result.status)
+        if status == result.status:
+            return result
+        # Several times quicker than dataclasses.replace, and this runs for every result.
+        fields = list(_EVENT_FIELDS(result))
+        fields[_STATUS] = status
+        return Event(*fields)
+
+    def _status(self, text: str, recorded: Status | None) -> Status:
+        # A tool that returned is often recorded as ok whatever it said, so the user's rules may correct that.
+        if recorded in (None, "ok"):
+            for status, pattern in self._result_rules:
+                if pattern.search(text):
+                    return status  # type: ignore[no-any-return]
+        if recorded == "ok" and is_empty(text):
+            return "empty"
+        return recorded or infer_status(text)
+
+
+def _plain_values(metadata: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in metadata.items():
+        if isinstance(value, Mapping):
+            yield from _plain_values(value, f"{prefix}{name}.")
+        elif isinstance(value, bool | int | float):
+            yield prefix + name, json.dumps(value)
+        elif isinstance(value, str) and len(value) <= _LONGEST_FILTER_VALUE:
+            yield prefix + name, value
+
+
+def _spend(events: Sequence[Event], walked: Walk) -> tuple[Spend, Spend]:
+    """What the whole run spent, and what went on repeating a call in a stuck loop."""
+    if set(map(_SPENT, events)) <= {(None,) * 5}:
+        return Spend(), Spend()
+    whole = _total(events, [range(len(events))])
+    ends = [step.event for step in walked.steps[1:]] + [len(events)]
+    turns = zip(walked.steps, ends, strict=False)
+    repeats = [range(step.event, end) for step, end in turns if any(call.repeat > 1 for call in step.calls)]
+    parts = zip(whole, _total(events, repeats), strict=True)
+    return whole, Spend._make(None if known is None else part or 0 for known, part in parts)
+
+
+def _total(events: Sequence[Event], stretches: list[range]) -> Spend:
+    chosen = [events[index] for stretch in stretches for index in stretch]
+    tokens = [
+        count for event in chosen for count in (event.input_tokens, event.output_tokens) if count is not None
+    ]
+    costs = [event.cost for event in chosen if event.cost is not None]
+    seconds = []
+    for stretch in stretches:
+        # A stretch lasts until the next event begins.
+        timed = [
+            (event.time, event.duration or 0)
+            for event in events[stretch.start : stretch.stop + 1]
+            if event.time
+        ]
+        if len(timed) > 1:
+            seconds.append(max(start + length for start, length in timed) - min(timed)[0])
+        else:
+            seconds += [events[index].duration or 0 for index in stretch if events[index].duration]
+    return Spend(
+        sum(tokens) if tokens else None, sum(costs) if costs else None, sum(seconds) if seconds else None
+    )

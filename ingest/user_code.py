@@ -1,0 +1,36 @@
+"""Loads the user's own code by name, such as a function for judging recorded runs."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from agent_reach.errors import InputError
+
+Check = Callable[[dict[str, Any]], object]
+"""Takes a run as chat JSON, before redaction. Answers True, False, or None where it cannot tell."""
+
+
+def load_named(what: str, name: str) -> Any:
+    """`module:name` or `path/file.py:name`. Modules are found from the working folder too."""
+    source, _, attribute = name.rpartition(":")
+    if not source or not attribute:
+        raise InputError(f"Cannot load {what}: it takes module:name, not {name!r}")
+    is_file = source.endswith(".py")
+    if (folder := str(Path(source).resolve().parent if is_file else Path.cwd())) not in sys.path:
+        sys.path.insert(0, folder)
+    try:
+        return getattr(importlib.import_module(Path(source).stem if is_file else source), attribute)
+    except Exception as error:
+        raise InputError(f"Cannot load {what} {name}: {type(error).__name__}: {error}") from error
+
+
+def load_check(name: str) -> Check:
+    check: Check = load_named("the check", name)
+    if not callable(check) or inspect.iscoroutinefunction(check):
+        raise InputError(f"The check {name} must be an ordinary function that takes one run.")
+    return check

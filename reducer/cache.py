@@ -1,0 +1,59 @@
+"""Keeps each gist's vector on disk, so that it is embedded once. It holds hashes, never text."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+
+from agent_reach.installation import cache_folder
+
+_log = logging.getLogger("agent_reach")
+
+
+class EmbeddingCache:
+    """A cache that cannot be used costs time but no result, so its faults are warnings."""
+
+    def __init__(self, model: str) -> None:
+        self._model = model
+        self._path = cache_folder() / "embeddings.sqlite"
+        self.broken = False
+
+    def get(self, texts: Sequence[str]) -> dict[str, bytes]:
+        found = {}
+        if not self.broken:
+            with self._tolerating(), self._open() as db:
+                for text in texts:
+                    if row := db.execute(
+                        "SELECT vector FROM vectors WHERE key = ?", [self._key(text)]
+                    ).fetchone():
+                        found[text] = row[0]
+        return found
+
+    def put(self, vectors: Mapping[str, bytes]) -> None:
+        if not self.broken:
+            rows = [(self._key(text), vector) for text, vector in vectors.items()]
+            with self._tolerating(), self._open() as db:
+                db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+
+    def _key(self, text: str) -> bytes:
+        return hashlib.sha256(f"{self._model}\0{text}".encode()).digest()[:16]
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(self._path, timeout=30)) as db, db:
+            db.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL)")
+            yield db
+
+    @contextmanager
+    def _tolerating(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            self.broken = True
+            _log.warning(
+                "Not using the embedding cache %s (%s). AGENT_REACH_CACHE moves it.", self._path, error
+            )

@@ -1,0 +1,70 @@
+"""The default model, all-MiniLM-L6-v2, on ONNX Runtime."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from agent_reach.errors import EmbedderError
+from agent_reach.reducer.lexical import Vectors
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+_WEIGHTS, _TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
+_MAX_TOKENS = 256
+
+
+class OnnxModel:
+    def __init__(self) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(model_file(_WEIGHTS), options, ["CPUExecutionProvider"])
+        self._tokenizer = Tokenizer.from_file(model_file(_TOKENIZER))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(_MAX_TOKENS)
+
+    def __call__(self, texts: Sequence[str]) -> Vectors:
+        # One text a call: with int8 weights a vector depends on the rest of its batch.
+        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+            return np.stack(list(pool.map(self._embed, texts)))
+
+    def _embed(self, text: str) -> Any:
+        ids = np.array([self._tokenizer.encode(text).ids], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        return self._session.run(None, inputs)[0][0].mean(axis=0)
+
+
+def fetch_model() -> None:
+    for name in (_WEIGHTS, _TOKENIZER):
+        model_file(name)
+
+
+def model_file(name: str) -> str:
+    """A file of the model. The network is used only if it is not on this machine yet."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    # The cache's layout is documented, and the hub's own look-up takes longer to import than the model to load.
+    folder = Path(HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}")
+    with suppress(OSError):
+        cached = folder / "snapshots" / (folder / "refs" / "main").read_text(encoding="utf-8").strip() / name
+        if cached.is_file():
+            return str(cached)
+    from huggingface_hub import hf_hub_download
+
+    logging.getLogger("agent_reach").info("Downloading %s of %s, once.", name, REPOSITORY)
+    try:
+        return str(hf_hub_download(REPOSITORY, name))
+    except Exception as error:
+        raise EmbedderError(
+            f"Cannot download {REPOSITORY} from huggingface.co ({type(error).__name__}). Connect once so "
+            "that it can be cached, or pass --embed-model lexical, which needs no download."
+        ) from error

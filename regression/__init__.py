@@ -1,0 +1,1 @@
+"""Whatever runs the user's agent: seeds, their replay, and exploring."""

@@ -1,0 +1,62 @@
+"""The states that recorded runs visit, and those that exploring adds to them."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+
+from agent_reach.analysis.view import View
+from agent_reach.graph import Settings, State
+from agent_reach.model import Run
+from agent_reach.reducer.embedders import Embedder
+from agent_reach.reducer.reducer import Reducer, gists_of, situation_id
+from agent_reach.reducer.situations import Walk, walk
+from agent_reach.reducer.vectors import GistVectors
+
+
+class Ground:
+    """States here are fine states. `observed` counts the recorded runs that visit each.
+
+    `prepare` redacts a run and fills in its statuses, as was done to the recorded ones.
+    """
+
+    def __init__(self, settings: Settings, view: View | None, prepare: Callable[[Run], Run]) -> None:
+        self.traces = view.traces if view else ()
+        self.observed = Counter(
+            state for trace in self.traces for state in {stop.state for stop in trace.path.stops}
+        )
+        self.states: dict[str, State] = {
+            each.id: each for each in (view.states if view else ()) if each.id in self.observed
+        }
+        self.taken: defaultdict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+        """For each state, the recorded actions with the states that they led to."""
+        for trace in self.traces:
+            for source, step, target in zip(
+                trace.path.stops, trace.path.steps, trace.path.stops[1:], strict=False
+            ):
+                self.taken[source.state][step.action, target.state] += 1
+        self._met = {stop.situation: stop.state for trace in self.traces for stop in trace.path.stops}
+        self._prepare = prepare
+        self._embedder = Embedder(settings.embed_model)
+        self._reducer = Reducer(settings.threshold)
+        self._reducer.learn(self.states.values())
+
+    def place(self, runs: Sequence[Run]) -> list[tuple[str, str]]:
+        """For each conversation, its last action and the state that it now stands at."""
+        walks = [walk(self._prepare(run)) for run in runs]
+        ends = [situation_id(each.situations[-1]) for each in walks]
+        unmet = {
+            end: Walk(each.situations[-1:], ())
+            for end, each in zip(ends, walks, strict=True)
+            if end not in self._met
+        }
+        if unmet:
+            placed = self._reducer.place(
+                list(unmet.values()), GistVectors(self._embedder, gists_of(unmet.values()))
+            )
+            self.states |= {state.id: state for state in placed.states}
+            self._met |= {end: path.stops[0].state for end, path in zip(unmet, placed.paths, strict=True)}
+        return [
+            (each.steps[-1].action if each.steps else "", self._met[end])
+            for each, end in zip(walks, ends, strict=True)
+        ]

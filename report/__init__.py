@@ -1,0 +1,1 @@
+"""Templates and drawing, with no Flask: the standalone files, and the parts that the web app's pages share."""

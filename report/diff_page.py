@@ -1,0 +1,124 @@
+"""A diff as a page, standalone or in the web app, with its graph coloured by what changed."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from statistics import fmean
+from typing import Any
+
+from markupsafe import Markup
+
+from agent_reach.analysis.diff.compare import VersionDiff
+from agent_reach.analysis.diff.flips import common_partings
+from agent_reach.analysis.diff.text import evidence, strength
+from agent_reach.analysis.findings.suspects.suspect import first_meetings
+from agent_reach.report.drawing import BADLY, MOST_EDGES, START, WELL, end_node, wrap
+from agent_reach.report.templating import FOLDER, environment, vis_network_file
+
+SCRIPTS = ("layout.js", "graph.js", "diff.js")
+
+# Orange and blue stay apart for colour-blind readers, and each label also says which way it moved.
+_FILLS = {"new": "#f5a04a", "more": "#fbd9b0", "same": "#ecece8", "less": "#c3dcf5", "gone": "#7db4eb"}
+_MARKS = {"new": "NEW ", "more": "▲ ", "same": "", "less": "▼ ", "gone": "GONE "}
+_VISIBLE_SHIFT = 0.05
+
+
+def render_diff(diff: VersionDiff) -> str:
+    """One HTML file that needs no server and no network."""
+    static = FOLDER / "static"
+    files = [vis_network_file(), *(static / name for name in SCRIPTS)]
+    scripts = [file.read_text(encoding="utf-8").partition("//# sourceMappingURL")[0] for file in files]
+    return (
+        environment()
+        .get_template("diff.html")
+        .render(
+            diff_context(diff),
+            style=Markup(
+                "".join((static / name).read_text(encoding="utf-8") for name in ("reach.css", "diff.css"))
+            ),
+            scripts=list(map(Markup, scripts)),
+            script_hashes=[
+                base64.b64encode(hashlib.sha256(each.encode()).digest()).decode() for each in scripts
+            ],
+        )
+    )
+
+
+def diff_context(diff: VersionDiff) -> dict[str, Any]:
+    """What "parts/diff.html" needs. Whatever grows with the runs is worked out here, once."""
+    run_ids = {id(change): diff.run_ids(change) for change in diff.changes}
+    return {
+        "diff": diff,
+        "captions": diff.view.captions,
+        "partings": common_partings(diff.flips),
+        "graph": {"nodes": list(_nodes(diff)), "edges": list(_edges(diff))},
+        "fills": _FILLS,
+        "change_evidence": evidence,
+        "change_strength": strength,
+        "change_run_ids": lambda change: run_ids[id(change)],
+    }
+
+
+def _shares(diff: VersionDiff, before: int, after: int) -> tuple[float, float]:
+    return before / diff.split, after / (len(diff.view.traces) - diff.split)
+
+
+def _way(before: float, after: float) -> str:
+    if not before or not after:
+        return "new" if after else "gone"
+    return "same" if abs(after - before) < _VISIBLE_SHIFT else "more" if after > before else "less"
+
+
+def _nodes(diff: VersionDiff) -> Iterator[dict[str, Any]]:
+    """The graph draws the first few, so the states of the top changes come first, then the busiest."""
+    view = diff.view
+    well = " → ".join(f"{rate.value or 0:.0%}" for rate in diff.success)
+    badly = " → ".join(f"{1 - (rate.value or 0):.0%}" for rate in diff.success)
+    labels = {
+        START: "Start",
+        WELL: f"{'Success' if view.outcomes.basis == 'verdicts' else 'No trouble'}: {well}",
+        BADLY: f"{view.outcomes.word.capitalize()}: {badly}",
+    }
+    for name, label in labels.items():
+        yield end_node(name, label, plain=True)
+    depths = first_meetings(
+        (state, run, stop) for run, route in enumerate(view.routes) for stop, state in enumerate(route)
+    )
+    changed = [change.state for change in diff.changes[:6] if change.state]
+    for state in dict.fromkeys((*changed, *diff.states)):
+        before, after = _shares(diff, *diff.states[state])
+        way = _way(before, after)
+        yield {
+            "id": state,
+            "label": f"{wrap(view.captions[state])}\n[{_MARKS[way]}{before:.0%} → {after:.0%}]",
+            "shape": "box",
+            "color": _FILLS[way],
+            "depth": round(fmean(depths[state].values()), 2),
+            "opens": state not in changed and not any(depths[state].values()),
+        }
+
+
+def _edges(diff: VersionDiff) -> Iterator[dict[str, Any]]:
+    view = diff.view
+    takers: defaultdict[str, tuple[Counter[str], Counter[str]]] = defaultdict(lambda: (Counter(), Counter()))
+    for run, route in enumerate(view.routes):
+        end = [BADLY if view.outcomes.failed[run] else WELL] * bool(view.outcomes.counted[run])
+        for source, target in dict.fromkeys(pairwise((START, *route, *end))):
+            takers[source][run >= diff.split][target] += 1
+    for source, (earlier, later) in takers.items():
+        for target, _ in (earlier + later).most_common(MOST_EDGES):
+            before, after = _shares(diff, earlier[target], later[target])
+            yield {
+                "id": f"{source}>{target}",
+                "from": source,
+                "to": target,
+                "weight": round(max(before, after), 5),
+                "width": round(0.6 + 7 * math.sqrt(max(before, after)), 2),
+                "way": _way(before, after),
+                "shift": f"{before:.0%} → {after:.0%}",
+            }

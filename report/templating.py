@@ -1,0 +1,73 @@
+"""The templates' environment, for the report and the web app alike. It escapes everything by default."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
+
+from agent_reach.analysis import phrases
+from agent_reach.analysis.project import ProjectAnalysis
+from agent_reach.analysis.rates import percent
+from agent_reach.reducer.captions import brief
+from agent_reach.words import counted
+
+FOLDER = Path(__file__).parent
+
+
+@cache
+def environment(*folders: Path) -> Environment:
+    """`folders` hold further templates, such as the web app's pages."""
+    templates = Environment(
+        loader=FileSystemLoader([*folders, FOLDER / "templates"]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "number": "{:,.0f}".format,
+        "percent": percent,
+        "counted": counted,
+        "brief": brief,
+        "duration": _duration,
+        "moment": _moment,
+    }
+    templates.globals |= {
+        "evidence": phrases.evidence,
+        "strength": phrases.strength,
+        "notes": _notes,
+    }
+    return templates
+
+
+def vis_network_file() -> Path:
+    """The copy that pyvis bundles."""
+    package = find_spec("pyvis")
+    assert package is not None and package.origin is not None
+    return Path(package.origin).parent / "templates/lib/vis-9.1.2/vis-network.min.js"
+
+
+@pass_context
+def _notes(context: Context, analysis: ProjectAnalysis) -> list[str]:
+    """They take a pass over every run, so a page's own come from its `facts`."""
+    is_own = "facts" in context and context.get("analysis") is analysis
+    return list(context["facts"].notes) if is_own else phrases.notes(analysis)
+
+
+def _moment(seconds: float, form: str = "%Y-%m-%d %H:%M UTC") -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime(form)
+
+
+def _duration(seconds: float) -> str:
+    return (
+        f"{seconds:.0f} s"
+        if seconds < 120
+        else f"{seconds / 60:.0f} min"
+        if seconds < 7200
+        else f"{seconds / 3600:.1f} h"
+    )

@@ -1,7 +1,0 @@
-"""The error for a server that is down, which callers wait out or report as temporary."""
-
-from agent_reach._errors import StoreError
-
-
-class UnavailableError(StoreError):
-    """The database or the broker does not answer just now. The same request may be made again."""

@@ -1,0 +1,46 @@
+"""Reads the addresses and secrets that `agent-reach up` leaves in .agent-reach/env."""
+
+from __future__ import annotations
+
+import codecs
+import logging
+import os
+import re
+from pathlib import Path
+
+from agent_reach.errors import InputError
+
+ENV_FILE = Path(".agent-reach", "env")
+_LINE = re.compile(r"""\s*(?:export\s+)?(\w+)\s*=\s*(["']?)(.*?)\2(?:\s+#.*|\s*)""")
+
+
+def read_env_file(path: Path = ENV_FILE) -> dict[str, str]:
+    """Its `NAME=value` lines, or nothing where there is no such file."""
+    try:
+        data = path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    lines = data.decode("utf-16" if is_wide else "utf-8-sig", "replace").splitlines()
+    return {match[1]: match[3] for line in lines if (match := _LINE.fullmatch(line))}
+
+
+def setting(name: str, given: str | None = None) -> str | None:
+    """What was given, or else the environment's value, or else the file's, which is announced."""
+    if value := given or os.environ.get(name):
+        return value
+    if value := read_env_file().get(name):
+        logging.getLogger("agent_reach").info("Using %s from %s.", name, ENV_FILE)
+    return value or None
+
+
+def required_setting(name: str, given: str | None, option: str) -> str:
+    if value := setting(name, given):
+        return value
+    raise InputError(f"Give {option} or set {name}, or start the platform here with `agent-reach up`.")
+
+
+def without_password(address: str) -> str:
+    return re.sub(r"(?<=://).*@|\?.*", "", address, flags=re.DOTALL)

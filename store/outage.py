@@ -1,0 +1,7 @@
+"""The error for a server that is down, which callers wait out or report as temporary."""
+
+from agent_reach.errors import StoreError
+
+
+class UnavailableError(StoreError):
+    """The database or the broker does not answer just now. The same request may be made again."""

@@ -1,0 +1,140 @@
+"""What the pipeline and the analysis need from a database."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol, TypeVar
+
+from agent_reach.graph import EVERYTHING, Filter, Project, Settings, State, Trace, Transition, Wording
+from agent_reach.model import Label, Verdict, resolve_verdict
+from agent_reach.store.algorithms import GraphAlgorithms
+from agent_reach.store.bundles import BundleReader, Bundles
+from agent_reach.store.marks import Mark
+
+T = TypeVar("T")
+
+
+class StoredRun(NamedTuple):
+    """`body` is the redacted run, without verdicts, as compressed chat JSON. The store sets the verdict."""
+
+    trace: Trace
+    digest: str
+    body: bytes
+
+
+class Transaction(Protocol):
+    """One project, under its lock. Its revision rises if anything is changed."""
+
+    @property
+    def bundles(self) -> Bundles: ...
+
+    def project(self) -> Project | None: ...
+
+    def reset(self, settings: Settings) -> Project:
+        """Create the project, or drop its states and wordings. Every run must then be put again."""
+
+    def states(self, after: int = 0) -> list[State]:
+        """In the order opened, leaving out the first `after`."""
+
+    def wordings(self, after: int = 0) -> list[Wording]: ...
+
+    def digests(self, keys: Sequence[str]) -> dict[str, str]: ...
+
+    def body(self, key: str) -> bytes: ...
+
+    def labels_of(self, run_ids: Collection[str]) -> list[Label]: ...
+
+    def add(self, states: Sequence[State], wordings: Sequence[Wording]) -> None: ...
+
+    def put_runs(self, runs: Sequence[StoredRun]) -> None:
+        """A run replaces all that its key contributed before. Keys are distinct within one call."""
+
+    def put_labels(self, labels: Sequence[Label]) -> None:
+        """A label replaces the one with its run id, version and source. Its run may come later."""
+
+    def remove_labels(self, labels: Sequence[Label]) -> None:
+        """Remove those with the same run id, version and source, whatever they say."""
+
+    def delete_runs(self, keys: Sequence[str]) -> int:
+        """Remove runs, their spans, all they contributed and labels that apply to no other run. States stay."""
+
+    def drop(self) -> None:
+        """Remove the project and everything in it."""
+
+
+class Store(Protocol):
+    migrated: tuple[int, int]
+    """The format version before and after opening, which applies any missing migrations."""
+
+    def close(self) -> None: ...
+
+    def write(self, project: str, change: Callable[[Transaction], T]) -> T:
+        """Apply `change` whole or not at all. It may be called again if an attempt fails."""
+
+    def snapshot(self) -> AbstractContextManager[object]:
+        """Reads inside see no run whose states they cannot see, if runs are read before states."""
+
+    def projects(self) -> list[Project]: ...
+
+    def project(self, name: str) -> Project | None: ...
+
+    def states(self, project: str) -> list[State]: ...
+
+    def wordings(self, project: str) -> list[Wording]: ...
+
+    def labels(self, project: str) -> list[Label]: ...
+
+    def labels_of(self, project: str, run_id: str) -> list[Label]: ...
+
+    def marks(self, project: str) -> list[Mark]:
+        """Sorted by subject."""
+
+    def put_mark(self, project: str, mark: Mark) -> None:
+        """It replaces the subject's last one, if the project exists. No analysis reads marks, so the revision stays."""
+
+    def remove_mark(self, project: str, subject: str) -> None: ...
+
+    def bundles(self, project: str) -> BundleReader: ...
+
+    def count(self, project: str, where: Filter = EVERYTHING) -> int: ...
+
+    def keys(self, project: str, where: Filter = EVERYTHING) -> list[str]:
+        """Sorted."""
+
+    def keys_of(self, project: str, run_id: str) -> list[str]:
+        """The keys of the runs with this id, one for each version, sorted."""
+
+    def runs(self, project: str, keys: Sequence[str]) -> list[StoredRun]:
+        """Each of these runs that exists, whole, in the order asked."""
+
+    def traces(self, project: str, where: Filter = EVERYTHING) -> list[Trace]:
+        """In key order."""
+
+    def bodies(self, project: str, keys: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """The key and body of each of these runs that exists, in the order asked."""
+
+    def state_runs(self, project: str, where: Filter = EVERYTHING) -> dict[str, int]:
+        """How many runs visit each fine state, their last stop included."""
+
+    def transitions(self, project: str, where: Filter = EVERYTHING) -> list[Transition]:
+        """Between fine states, sorted."""
+
+    def algorithms(self, project: str, where: Filter, shown: Mapping[str, str]) -> GraphAlgorithms:
+        """For the graph that these runs draw once each fine state is mapped through `shown`."""
+
+
+def orphaned(labels: Iterable[Label], deleted: set[tuple[str, str]], left: Container[str]) -> list[Label]:
+    """Of the labels of deleted runs, given by id and version, those to delete too. `left` are ids still in use."""
+    return [
+        label
+        for label in labels
+        if (label.run_id not in left if label.version is None else (label.run_id, label.version) in deleted)
+    ]
+
+
+def verdict_for(version: str | None, labels: Iterable[Label]) -> Verdict:
+    """The verdict of one run, given all the labels with its run id."""
+    return resolve_verdict(
+        [(label.source, label.success) for label in labels if label.version in (None, version or "")]
+    )

@@ -1,0 +1,215 @@
+"""The store in one SQLite file, for when there is no server."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any, TypeVar
+
+from agent_reach.errors import StoreError
+from agent_reach.graph import EVERYTHING, Filter, Path, Project, Spend, State, Trace, Transition, Wording
+from agent_reach.migrations.sqlite import migrate_sqlite
+from agent_reach.model import Label
+from agent_reach.store.algorithms import GraphAlgorithms, InProcessAlgorithms
+from agent_reach.store.marks import Mark
+from agent_reach.store.outage import UnavailableError
+from agent_reach.store.protocol import StoredRun, Transaction
+from agent_reach.store.sqlite_bundles import SqliteBundles
+from agent_reach.store.sqlite_write import SqliteTransaction
+
+T = TypeVar("T")
+_VISITS = "FROM runs JOIN visits ON visits.run = runs.number"
+
+
+class SqliteStore:
+    """Threads take turns on one connection. An empty path is a temporary store that leaves nothing behind."""
+
+    def __init__(self, path: str = "") -> None:
+        self._where = path or "the temporary store"
+        self._lock = threading.RLock()
+        with self._explaining():
+            self._db = sqlite3.connect(path, timeout=120, isolation_level=None, check_same_thread=False)
+            try:
+                self.migrated = migrate_sqlite(self._db, self._where)
+            except BaseException:
+                self._db.close()
+                raise
+            self._db.execute("PRAGMA foreign_keys = ON")
+            # A read-only file, or one that another process is switching just now, works in either mode.
+            with suppress(sqlite3.OperationalError):
+                self._db.execute("PRAGMA journal_mode = WAL")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def write(self, project: str, change: Callable[[Transaction], T]) -> T:
+        with self._explaining(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            before = self._db.total_changes
+            result = change(SqliteTransaction(self._db, project))
+            if self._db.total_changes != before:
+                self._db.execute("UPDATE projects SET revision = revision + 1 WHERE name = ?", [project])
+            return result
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        with self._explaining():
+            if self._db.in_transaction:
+                yield
+                return
+            with self._db:
+                self._db.execute("BEGIN")
+                yield
+
+    def projects(self) -> list[Project]:
+        names = self._rows("SELECT name FROM projects ORDER BY name", [])
+        return [project for (name,) in names if (project := self.project(name))]
+
+    def project(self, name: str) -> Project | None:
+        with self._explaining():
+            return SqliteTransaction(self._db, name).project()
+
+    def states(self, project: str) -> list[State]:
+        with self._explaining():
+            return SqliteTransaction(self._db, project).states()
+
+    def wordings(self, project: str) -> list[Wording]:
+        with self._explaining():
+            return SqliteTransaction(self._db, project).wordings()
+
+    def labels(self, project: str) -> list[Label]:
+        with self._explaining():
+            return SqliteTransaction(self._db, project).labels()
+
+    def labels_of(self, project: str, run_id: str) -> list[Label]:
+        with self._explaining():
+            return SqliteTransaction(self._db, project).labels(run_id)
+
+    def marks(self, project: str) -> list[Mark]:
+        query = "SELECT subject, kind, text, time FROM marks WHERE project = ? ORDER BY subject"
+        return list(map(Mark._make, self._rows(query, [project])))
+
+    def put_mark(self, project: str, mark: Mark) -> None:
+        self._rows(
+            "REPLACE INTO marks SELECT name, ?, ?, ?, ? FROM projects WHERE name = ?", [*mark, project]
+        )
+
+    def remove_mark(self, project: str, subject: str) -> None:
+        self._rows("DELETE FROM marks WHERE project = ? AND subject = ?", [project, subject])
+
+    def bundles(self, project: str) -> SqliteBundles:
+        return SqliteBundles(self._rows, project)
+
+    def count(self, project: str, where: Filter = EVERYTHING) -> int:
+        condition, values = _condition(project, where)
+        return int(self._rows(f"SELECT count(*) FROM runs WHERE {condition}", values)[0][0])
+
+    def keys(self, project: str, where: Filter = EVERYTHING) -> list[str]:
+        condition, values = _condition(project, where)
+        return [key for (key,) in self._rows(f"SELECT key FROM runs WHERE {condition} ORDER BY key", values)]
+
+    def keys_of(self, project: str, run_id: str) -> list[str]:
+        with self._explaining():
+            return SqliteTransaction(self._db, project).keys_of(run_id)
+
+    def runs(self, project: str, keys: Sequence[str]) -> list[StoredRun]:
+        condition, values = (
+            "project = ? AND key IN (SELECT value FROM json_each(?))",
+            [project, json.dumps(keys)],
+        )
+        with self.snapshot():
+            traces = {trace.key: trace for trace in self._traces(condition, values)}
+            rows = self._rows(f"SELECT key, digest, body FROM runs WHERE {condition}", values)
+        found = {key: StoredRun(traces[key], digest, body) for key, digest, body in rows}
+        return [found[key] for key in keys if key in found]
+
+    def traces(self, project: str, where: Filter = EVERYTHING) -> list[Trace]:
+        return self._traces(*_condition(project, where))
+
+    def _traces(self, condition: str, values: list[Any]) -> list[Trace]:
+        columns = "key, run_id, task_id, nullif(version, ''), started_at, ending, verdict, model"
+        rows = self._rows(
+            f"SELECT {columns}, tools, metadata, spend, path FROM runs WHERE {condition} ORDER BY key", values
+        )
+        # Runs that went alike share one parsed path.
+        path, parse = cache(Path.from_json), cache(json.loads)
+        traces = []
+        for row in rows:
+            spend, loop_spend = map(Spend._make, parse(row[10]))
+            fields: tuple[Any, ...] = (
+                *row[:8],
+                tuple(parse(row[8])),
+                parse(row[9]),
+                spend,
+                loop_spend,
+                path(row[11]),
+            )
+            traces.append(Trace(*fields))
+        return traces
+
+    def bodies(self, project: str, keys: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        for key in keys:
+            yield from self._rows("SELECT key, body FROM runs WHERE project = ? AND key = ?", [project, key])
+
+    def state_runs(self, project: str, where: Filter = EVERYTHING) -> dict[str, int]:
+        condition, values = _condition(project, where)
+        return dict(
+            self._rows(f"SELECT state, count(DISTINCT run) {_VISITS} WHERE {condition} GROUP BY 1", values)
+        )
+
+    def transitions(self, project: str, where: Filter = EVERYTHING) -> list[Transition]:
+        condition, values = _condition(project, where)
+        query = (
+            f"SELECT state, action, next_state, count(*) {_VISITS}"
+            f" WHERE {condition} AND action IS NOT NULL GROUP BY 1, 2, 3"
+        )
+        return sorted(map(Transition._make, self._rows(query, values)))
+
+    def algorithms(self, project: str, where: Filter, shown: Mapping[str, str]) -> GraphAlgorithms:
+        visited = shown if where == EVERYTHING else self.state_runs(project, where)
+        return InProcessAlgorithms(self.transitions(project, where), shown, visited)
+
+    def _rows(self, sql: str, values: list[Any]) -> list[Any]:
+        with self._explaining():
+            return self._db.execute(sql, values).fetchall()
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except sqlite3.Error as error:
+                is_busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+                raise (UnavailableError if is_busy else StoreError)(
+                    f"Cannot use {self._where}: {error}."
+                ) from error
+
+
+def _condition(project: str, where: Filter) -> tuple[str, list[Any]]:
+    def among(column: str, allowed: Iterable[str]) -> str:
+        return f"{column} IN ({', '.join('?' for _ in allowed)})"
+
+    parts: list[tuple[str, Iterable[Any]]] = [("runs.project = ?", [project])]
+    for column, allowed in (
+        ("version", where.versions),
+        ("verdict", where.verdicts),
+        ("ending", where.endings),
+    ):
+        if allowed:
+            parts.append((among(column, allowed), allowed))
+    if where.agents:
+        parts.append(
+            (f"EXISTS (SELECT 1 FROM json_each(agents) WHERE {among('value', where.agents)})", where.agents)
+        )
+    for comparison, time in ((">=", where.since), ("<", where.until)):
+        if time is not None:
+            parts.append((f"started_at {comparison} ?", [time]))
+    for key in dict(where.metadata):
+        wanted = [value for name, value in where.metadata if name == key]
+        match = f"entry.key = ? AND {among('entry.value', wanted)}"
+        parts.append((f"EXISTS (SELECT 1 FROM json_each(metadata) AS entry WHERE {match})", [key, *wanted]))
+    return " AND ".join(sql for sql, _ in parts), [value for _, values in parts for value in values]

@@ -1,0 +1,158 @@
+"""Changes one project in an SQLite file, inside a transaction that the store holds."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+import uuid
+from collections.abc import Collection, Sequence
+from dataclasses import astuple
+from typing import Any
+
+from agent_reach.graph import Project, Settings, Signature, State, Wording
+from agent_reach.model import Label, Verdict
+from agent_reach.store.protocol import StoredRun, orphaned, verdict_for
+from agent_reach.store.sqlite_bundles import SqliteBundles
+from agent_reach.values import compact_json
+
+
+class SqliteTransaction:
+    def __init__(self, db: sqlite3.Connection, project: str) -> None:
+        self._db = db
+        self._name = project
+        self.bundles = SqliteBundles(lambda sql, values: db.execute(sql, values).fetchall(), project)
+
+    def project(self) -> Project | None:
+        row = self._query("SELECT * FROM projects WHERE name = ?").fetchone()
+        return Project(row[0], Settings(*row[1:5]), row[5], row[6]) if row else None
+
+    def reset(self, settings: Settings) -> Project:
+        before = self.project()
+        project = Project(self._name, settings, before.revision if before else 0, uuid.uuid4().hex)
+        self._query("DELETE FROM states WHERE project = ?")
+        self._query("DELETE FROM wordings WHERE project = ?")
+        values = (*astuple(settings), project.revision, project.generation)
+        self._query("REPLACE INTO projects VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
+        return project
+
+    def states(self, after: int = 0) -> list[State]:
+        rows = self._query("SELECT * FROM states WHERE project = ? AND number >= ? ORDER BY number", after)
+        return [
+            State(state, Signature(*json.loads(signature)), tuple(json.loads(gists)), caption, vector)
+            for _, _, state, signature, gists, caption, vector in rows
+        ]
+
+    def wordings(self, after: int = 0) -> list[Wording]:
+        rows = self._query("SELECT * FROM wordings WHERE project = ? AND number >= ? ORDER BY number", after)
+        return [Wording(*row[2:]) for row in rows]
+
+    def digests(self, keys: Sequence[str]) -> dict[str, str]:
+        query = "SELECT key, digest FROM runs WHERE project = ? AND key IN (SELECT value FROM json_each(?))"
+        return dict(self._query(query, json.dumps(keys)))
+
+    def body(self, key: str) -> bytes:
+        return bytes(self._query("SELECT body FROM runs WHERE project = ? AND key = ?", key).fetchone()[0])
+
+    def labels(self, run_id: str | None = None) -> list[Label]:
+        query = "SELECT run_id, success, source, version FROM labels WHERE project = ?"
+        rows = self._query(query) if run_id is None else self._query(f"{query} AND run_id = ?", run_id)
+        return [
+            Label(run, bool(success), source, json.loads(version)) for run, success, source, version in rows
+        ]
+
+    def labels_of(self, run_ids: Collection[str]) -> list[Label]:
+        return [label for run_id in run_ids for label in self.labels(run_id)]
+
+    def add(self, states: Sequence[State], wordings: Sequence[Wording]) -> None:
+        for number, state in enumerate(states, self._next_number("states")):
+            values = (
+                state.id,
+                compact_json(state.signature),
+                compact_json(state.gists),
+                state.caption,
+                state.vector,
+            )
+            self._query("INSERT INTO states VALUES (?, ?, ?, ?, ?, ?, ?)", number, *values)
+        for number, wording in enumerate(wordings, self._next_number("wordings")):
+            self._query("INSERT INTO wordings VALUES (?, ?, ?, ?, ?, ?)", number, *astuple(wording))
+
+    def put_runs(self, runs: Sequence[StoredRun]) -> None:
+        for trace, digest, body in runs:
+            self._query("DELETE FROM runs WHERE project = ? AND key = ?", trace.key)
+            number = self._query(
+                "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                *(
+                    trace.key,
+                    trace.run_id,
+                    trace.task_id,
+                    trace.version or "",
+                    trace.started_at,
+                    trace.ending,
+                ),
+                *(self._verdict(trace.run_id, trace.version), trace.model, compact_json(trace.tools)),
+                *map(compact_json, (trace.metadata, [trace.spend, trace.loop_spend], trace.agents)),
+                *(digest, trace.path.to_json(), body),
+            ).lastrowid
+            stops, steps = trace.path
+            visits: list[tuple[Any, ...]] = [
+                (number, decision, stops[decision].state, step.action, stops[decision + 1].state)
+                for decision, step in enumerate(steps)
+            ]
+            visits.append((number, len(steps), stops[-1].state, None, None))
+            self._db.executemany("INSERT INTO visits VALUES (?, ?, ?, ?, ?)", visits)
+
+    def put_labels(self, labels: Sequence[Label]) -> None:
+        upsert = (
+            "INSERT INTO labels VALUES (?, ?, ?, ?, ?) ON CONFLICT (project, run_id, version, source)"
+            " DO UPDATE SET success = excluded.success WHERE success != excluded.success"
+        )
+        for label in labels:
+            if self._query(
+                upsert, label.run_id, compact_json(label.version), label.source, label.success
+            ).rowcount:
+                self._judge(label.run_id)
+
+    def remove_labels(self, labels: Sequence[Label]) -> None:
+        delete = "DELETE FROM labels WHERE project = ? AND run_id = ? AND version = ? AND source = ?"
+        for label in labels:
+            if self._query(delete, label.run_id, compact_json(label.version), label.source).rowcount:
+                self._judge(label.run_id)
+
+    def delete_runs(self, keys: Sequence[str]) -> int:
+        deleted: set[tuple[str, str]] = set()
+        for key in keys:
+            deleted.update(self._query("SELECT run_id, version FROM runs WHERE project = ? AND key = ?", key))
+            self._query("DELETE FROM runs WHERE project = ? AND key = ?", key)
+            self._query("DELETE FROM bundles WHERE project = ? AND run = ?", key)
+        ids = {run_id for run_id, _ in deleted}
+        left = {run_id for run_id in ids if self.keys_of(run_id)}
+        self.remove_labels(orphaned(self.labels_of(ids), deleted, left))
+        return len(deleted)
+
+    def drop(self) -> None:
+        for table in ("runs", "bundles", "labels", "marks", "states", "wordings"):
+            self._query(f"DELETE FROM {table} WHERE project = ?")
+        self._query("DELETE FROM projects WHERE name = ?")
+
+    def keys_of(self, run_id: str) -> list[str]:
+        return sorted(
+            key for (key,) in self._query("SELECT key FROM runs WHERE project = ? AND run_id = ?", run_id)
+        )
+
+    def _judge(self, run_id: str) -> None:
+        runs = self._query("SELECT number, version FROM runs WHERE project = ? AND run_id = ?", run_id)
+        changes = [(self._verdict(run_id, version), number) for number, version in runs.fetchall()]
+        if changes:
+            self._db.executemany("UPDATE runs SET verdict = ? WHERE number = ?", changes)
+
+    def _verdict(self, run_id: str, version: str | None) -> Verdict:
+        return verdict_for(version, self.labels(run_id))
+
+    def _next_number(self, table: str) -> int:
+        return int(
+            self._query(f"SELECT coalesce(max(number) + 1, 0) FROM {table} WHERE project = ?").fetchone()[0]
+        )
+
+    def _query(self, sql: str, *values: Any) -> sqlite3.Cursor:
+        """The project's name is always the first parameter."""
+        return self._db.execute(sql, (self._name, *values))

@@ -1,0 +1,119 @@
+"""What stands behind the pages: the store, the queue, the pipeline and the cached analyses."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from agent_reach.analysis.project import analyse_project
+from agent_reach.errors import StoreError
+from agent_reach.ingest.live_spans import ingest_spans
+from agent_reach.ingest.pipeline import Pipeline, Tally
+from agent_reach.ingest.reading import Reading, start_reading
+from agent_reach.ingest.settings import DEFAULT_PROJECT, Choices
+from agent_reach.ingest.spans.span import Span
+from agent_reach.model import Label, Run
+from agent_reach.store.opening import open_store
+from agent_reach.store.protocol import Store
+from agent_reach.webapp.analyses import Analyses
+from agent_reach.workers.dead_letters import DeadLetters
+from agent_reach.workers.queue import Queue
+from agent_reach.workers.spans import publish_spans
+
+_PROJECTS_KEPT = 4
+
+
+class QueueHealth(NamedTuple):
+    """With a `problem`, the counts are unknown."""
+
+    depth: int = 0
+    dead_letters: int = 0
+    workers: int = 0
+    problem: str | None = None
+
+
+class Backend:
+    """Safe to share between threads. It connects on first use, so it can start while a server is down.
+
+    `project` is the one meant where a request names none, and `browser` the address of Neo4j Browser.
+    """
+
+    def __init__(
+        self,
+        db: str,
+        *,
+        broker: str | None = None,
+        choices: Choices | None = None,
+        project: str = DEFAULT_PROJECT,
+        browser: str | None = None,
+    ) -> None:
+        self.db, self.project, self.browser = db, project, browser
+        self.choices = choices or Choices()
+        self.queue = Queue(broker) if broker else None
+        self.analyses = Analyses(lambda name, where: analyse_project(self._open("analysis"), name, where))
+        self._stores: dict[str, Store] = {}
+        self._opening, self._ingesting = threading.Lock(), threading.Lock()
+        self._pipeline = lru_cache(_PROJECTS_KEPT)(
+            lambda name: Pipeline(self._open("ingest"), name, self.choices)
+        )
+
+    @property
+    def store(self) -> Store:
+        return self._open("pages")
+
+    @property
+    def is_neo4j(self) -> bool:
+        return "://" in self.db
+
+    def close(self) -> None:
+        for store in self._stores.values():
+            store.close()
+        if self.queue:
+            self.queue.close()
+
+    def reading(self, version: str | None = None) -> Reading:
+        """Reads one request's records into redacted runs and labels."""
+        return start_reading(self.choices.rules, version)
+
+    def ingest(self, project: str, items: Iterable[Run | Label]) -> Tally:
+        """Store redacted runs and labels now."""
+        with self._ingesting:
+            return self._pipeline(project).ingest(items)
+
+    def submit(self, project: str, items: Iterable[Run | Label]) -> Tally | None:
+        """Through the queue if there is one, which leaves no tally. Either way they are durable on return."""
+        if not self.queue:
+            return self.ingest(project, items)
+        # The sender is told of a database that is down, and keeps its runs, so the queue cannot grow unseen.
+        self.choices.within(self.store.project(project))
+        self.queue.publish(project, items)
+        return None
+
+    def submit_spans(self, project: str, spans: list[Span]) -> None:
+        """As `submit`, for redacted spans."""
+        if self.queue:
+            self.choices.within(self.store.project(project))
+            publish_spans(self.queue, project, spans)
+        else:
+            with self._ingesting:
+                ingest_spans(self._pipeline(project), spans)
+
+    def queue_health(self) -> QueueHealth | None:
+        if not self.queue:
+            return None
+        try:
+            return QueueHealth(self.queue.depth(), DeadLetters(self.queue).count(), len(self.queue.workers()))
+        except StoreError as error:
+            return QueueHealth(problem=str(error))
+
+    def _open(self, purpose: str) -> Store:
+        """An SQLite connection serves one thread at a time, so long work gets its own."""
+        name = "pages" if self.is_neo4j else purpose
+        if name not in self._stores:
+            opened = open_store(self.db)
+            with self._opening:
+                if self._stores.setdefault(name, opened) is not opened:
+                    opened.close()
+        return self._stores[name]

@@ -1,0 +1,101 @@
+"""The JSON routes: runs and verdicts in, GraphJSON and the summary out, and health."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from flask import Blueprint, Response, jsonify, request
+
+from agent_reach.analysis.agent_setup import read_setup
+from agent_reach.analysis.graphjson import graph_json
+from agent_reach.analysis.summary import summary
+from agent_reach.errors import InputError, StoreError
+from agent_reach.ingest.files import as_text
+from agent_reach.ingest.json_stream import Record, read_records
+from agent_reach.ingest.labels import read_label
+from agent_reach.model import Label, Run
+from agent_reach.webapp.request import backend, current_analysis, project_name, request_body
+
+blueprint = Blueprint("api", __name__)
+_REJECTIONS_LISTED = 100
+
+
+@blueprint.get("/healthz")
+def health() -> tuple[Response, int]:
+    """It needs no token, so it names no address."""
+    parts = {"database": "ok"}
+    try:
+        backend().store.project(backend().project)
+    except StoreError:
+        parts["database"] = "down"
+    if queue := backend().queue_health():
+        parts["queue"] = "down" if queue.problem else "ok"
+    is_well = "down" not in parts.values()
+    return jsonify(status="ok" if is_well else "down", **parts), 200 if is_well else 503
+
+
+@blueprint.post("/api/runs")
+def runs() -> tuple[Response, int]:
+    project, reading = project_name(), backend().reading(request.args.get("version") or None)
+    items = list(reading.records(_records(), "request"))
+    return _submit(project, items, [(each.line, each.cause) for each in reading.rejections], "runs")
+
+
+@blueprint.post("/api/verdicts")
+def verdicts() -> tuple[Response, int]:
+    project, rejections = project_name(), []
+    found: dict[tuple[str, str, str | None], Label] = {}
+    for record in _records():
+        try:
+            if record.cause:
+                raise InputError(record.cause)
+            if label := read_label(record.value):
+                found[label.run_id, label.source, label.version] = label
+        except InputError as error:
+            rejections.append((record.line, str(error)))
+    return _submit(project, list(found.values()), rejections, "labels")
+
+
+@blueprint.get("/api/projects")
+def projects() -> Response:
+    store = backend().store
+    return jsonify(
+        projects=[{"name": each.name, "runs": store.count(each.name)} for each in store.projects()]
+    )
+
+
+@blueprint.get("/api/projects/<text:project>/graph.json")
+def graph(project: str) -> Response:
+    analysis = current_analysis(fresh=True, empty=True).analysis
+    return jsonify(graph_json(analysis, read_setup(backend().store, project, analysis.view.traces)))
+
+
+@blueprint.get("/api/projects/<text:project>/summary.json")
+def project_summary(project: str) -> Response:
+    return jsonify(summary(current_analysis(fresh=True, empty=True).analysis))
+
+
+def _records() -> Iterator[Record]:
+    return read_records(as_text(io.BufferedReader(io.BytesIO(request_body())), "The request"))
+
+
+def _submit(
+    project: str, items: list[Run | Label], rejections: list[tuple[int, str]], wanted: str
+) -> tuple[Response, int]:
+    answer: dict[str, Any] = {
+        "project": project,
+        "accepted": len(items),
+        "rejected": len(rejections),
+        "rejections": [{"line": line, "cause": cause} for line, cause in rejections[:_REJECTIONS_LISTED]],
+    }
+    if not items:
+        cause = (
+            "Line {}: {}".format(*rejections[0]) if rejections else "Send JSON Lines as the request's body."
+        )
+        return jsonify(error=f"No {wanted} could be read. {cause}", **answer), 400
+    tally = backend().submit(project, items)
+    if tally is not None and wanted == "runs":
+        answer |= {outcome: tally[outcome] for outcome in ("added", "replaced", "unchanged", "partial")}
+    return jsonify(**answer, queued=tally is None), 200

@@ -1,0 +1,56 @@
+"""The page of one finding, and marking it ignored or fixed."""
+
+from __future__ import annotations
+
+import time
+
+from flask import Blueprint, redirect, request
+from werkzeug.exceptions import BadRequest, NotFound
+from werkzeug.wrappers import Response
+
+from agent_reach.analysis.examples import exchanges_at, finding_places
+from agent_reach.analysis.findings.finding import Finding
+from agent_reach.store.marks import Mark
+from agent_reach.webapp.cached_analysis import Shown
+from agent_reach.webapp.guard import local_path
+from agent_reach.webapp.marks import standing
+from agent_reach.webapp.request import backend, current_analysis, link, project_name, render_page
+
+blueprint = Blueprint("findings", __name__)
+
+
+@blueprint.get("/findings/<finding>")
+def page(finding: str) -> str:
+    shown = current_analysis()
+    found = ranked(shown, finding)
+    if not found:
+        return render_page("pages/finding_gone.html", shown, mark=shown.marks.get(finding))
+    places = shown.keep(("places", finding), lambda: finding_places(shown.analysis.view, found))
+    return render_page(
+        "pages/finding.html",
+        shown,
+        standing=standing(shown, found),
+        examples=exchanges_at(backend().store, shown.analysis, {finding: places})[finding],
+        paged=shown.facts.index.page(found.runs, 1, 10),
+    )
+
+
+@blueprint.post("/findings/<finding>/mark")
+def mark(finding: str) -> Response:
+    shown, status = current_analysis(hurried=True, empty=True), request.form.get("status")
+    found, before = ranked(shown, finding), shown.marks.get(finding)
+    if status not in ("open", "ignored", "fixed"):
+        raise BadRequest("`status` must be open, ignored or fixed.")
+    title = found.title if found else before.text if before and before.kind != "name" else None
+    if title is None:
+        raise NotFound("This finding is no longer in the ranking.")
+    if status == "open":
+        backend().store.remove_mark(project_name(), finding)
+    else:
+        made = Mark(finding, "fixed" if status == "fixed" else "ignored", title, time.time())
+        backend().store.put_mark(project_name(), made)
+    return redirect(local_path(request.form.get("next") or link("findings.page", finding=finding)), 303)
+
+
+def ranked(shown: Shown, finding: str) -> Finding | None:
+    return next((each for each in shown.analysis.findings if each.id == finding), None)

@@ -1,0 +1,77 @@
+"""POST /v1/traces, by the OTLP/HTTP specification."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import replace
+
+from flask import Blueprint, Response, current_app, jsonify, request
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from opentelemetry.proto.trace.v1.trace_pb2 import Status
+from werkzeug.exceptions import UnsupportedMediaType
+
+from agent_reach.errors import InputError
+from agent_reach.ingest.formats.otlp import decode_request
+from agent_reach.ingest.spans.span import SpanRedactor
+from agent_reach.redaction.redactor import Redactor, storable
+from agent_reach.webapp.error_pages import as_problem
+from agent_reach.webapp.request import backend, project_name, request_body
+
+blueprint = Blueprint("otlp", __name__)
+_PROTOBUF, _JSON = "application/x-protobuf", "application/json"
+_LONGEST_CAUSE = 300
+
+
+@blueprint.post("/v1/traces")
+def traces() -> Response:
+    if request.mimetype not in (_PROTOBUF, _JSON):
+        raise UnsupportedMediaType(f"Content-Type must be {_PROTOBUF} or {_JSON}.")
+    project, version = project_name(), request.args.get("version")
+    received, causes = decode_request(request_body(), protobuf=request.mimetype == _PROTOBUF)
+    redactor, spans = _redactor(), []
+    for span in received:
+        try:
+            spans.append(redactor.span(replace(span, version=version) if version else span))
+        except InputError as error:
+            causes.append(f"bad span: {error}")
+    if spans:
+        backend().submit_spans(project, spans)
+    if not causes:
+        return _accepted()
+    cause = redactor.text(causes[0])[:_LONGEST_CAUSE]
+    # Most exporters never show the answer.
+    logging.getLogger("agent_reach").warning("Rejected %d span(s) for %s: %r", len(causes), project, cause)
+    return _accepted(len(causes), cause)
+
+
+@blueprint.errorhandler(Exception)
+def refuse(error: Exception) -> Response:
+    """The body is a google.rpc.Status. A span's own Status has `message` in the same field."""
+    problem = as_problem(error)
+    message = storable(problem.message)
+    if request.mimetype == _PROTOBUF:
+        response = Response(Status(message=message).SerializeToString(), mimetype=_PROTOBUF)
+    else:
+        response = jsonify(message=message)
+    response.status_code = problem.status
+    response.headers.update(problem.headers)
+    return response
+
+
+def _accepted(rejected: int = 0, cause: str = "") -> Response:
+    if request.mimetype == _JSON:
+        partial = {"rejectedSpans": str(rejected), "errorMessage": cause}
+        return jsonify({"partialSuccess": partial} if rejected else {})
+    answer = ExportTraceServiceResponse()
+    if rejected:
+        answer.partial_success.rejected_spans = rejected
+        answer.partial_success.error_message = cause
+    return Response(answer.SerializeToString(), mimetype=_PROTOBUF)
+
+
+def _redactor() -> SpanRedactor:
+    kept: dict[str, SpanRedactor] = current_app.extensions
+    if __name__ not in kept:
+        rules = backend().choices.rules
+        kept[__name__] = SpanRedactor(Redactor(rules.redact if rules else ()))
+    return kept[__name__]

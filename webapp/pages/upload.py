@@ -1,0 +1,76 @@
+"""The page that shows how to send runs, and takes files from the browser."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from flask import Blueprint, g, request
+from werkzeug.datastructures import FileStorage
+from werkzeug.exceptions import BadRequest
+
+from agent_reach.errors import InputError
+from agent_reach.ingest.pipeline import describe
+from agent_reach.webapp.pages import Navigation
+from agent_reach.webapp.request import (
+    MAX_BODY_BYTES,
+    backend,
+    changed,
+    checked_name,
+    project_name,
+    render_page,
+    unzipped,
+)
+
+blueprint = Blueprint("upload", __name__)
+NAVIGATION = Navigation("Add runs", "upload.page", 90)
+
+
+@blueprint.get("/add")
+def page() -> str:
+    return render_page("pages/add.html")
+
+
+@blueprint.post("/add")
+def upload() -> tuple[str, int]:
+    """Files are ingested here and now, so that the answer can say what became of them."""
+    g.project = project = checked_name(request.form.get("project") or project_name())
+    runs, labels = (
+        [file for file in request.files.getlist(name) if file.filename] for name in ("runs", "labels")
+    )
+    if not runs and not labels:
+        raise BadRequest("Choose a file of runs, or of labels.")
+    reading = backend().reading(request.form.get("version", "").strip() or None)
+    done = problem = None
+    with TemporaryDirectory() as folder:
+        paths = _save([*runs, *labels], Path(folder))
+        try:
+            verdicts = [label for path in paths[len(runs) :] for label in reading.labels(path)]
+            items = [*reading.paths(paths[: len(runs)]), *verdicts]
+            reading.require(runs=bool(runs))
+            done = describe(backend().ingest(project, items)) + f", {len(verdicts):,} labels" * bool(labels)
+        except InputError as error:
+            problem = re.sub(rf"{re.escape(folder)}.\d+.", "", str(error))
+    changed(project)
+    rejections = [(Path(each.file).name, each.line, each.cause) for each in reading.rejections]
+    return render_page(
+        "pages/add.html", done=done, problem=problem, rejections=rejections
+    ), 400 if problem else 200
+
+
+def _save(files: list[FileStorage], folder: Path) -> list[Path]:
+    """Each keeps its own name, as some formats take the run's id from it."""
+    paths, room = [], MAX_BODY_BYTES
+    for number, file in enumerate(files):
+        data = file.read()
+        data = unzipped(data, room) if data.startswith(b"\x1f\x8b") else data
+        if data.startswith(b"\x1f\x8b"):
+            raise BadRequest("A file is gzipped twice. Unzip it once.")
+        room = max(0, room - len(data))
+        name = re.sub(r"[^\w .()+@=-]", "_", re.split(r"[/\\]", file.filename or "")[-1]).strip(". ")
+        path = folder / f"{number:04}" / (name.encode()[-200:].decode(errors="ignore") or "runs")
+        path.parent.mkdir()
+        path.write_bytes(data)
+        paths.append(path)
+    return paths

@@ -1,0 +1,66 @@
+"""The failure rate over time, and by version."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent_reach.analysis.outcomes import as_runs
+from agent_reach.analysis.rates import Rate
+from agent_reach.analysis.view import View
+
+_MINUTE, _HOUR, _DAY = 60, 3600, 86400
+_WIDTHS = {
+    "minute": _MINUTE,
+    "10 minutes": 10 * _MINUTE,
+    "hour": _HOUR,
+    "6 hours": 6 * _HOUR,
+    "day": _DAY,
+    "week": 7 * _DAY,
+    "30 days": 30 * _DAY,
+}
+_MOST_PERIODS = 36
+_MOST_VERSIONS = 12
+
+
+class Period(NamedTuple):
+    since: int
+    until: int
+    runs: int
+    failure: Rate
+
+
+class Trend(NamedTuple):
+    """`earlier` counts the runs before the first period. `versions` are the latest, oldest first."""
+
+    unit: str
+    periods: list[Period]
+    earlier: int
+    versions: list[tuple[str, int, Rate]]
+
+
+def trend(view: View, started: NDArray[np.float64]) -> Trend:
+    first, last = float(started.min()), float(started.max())
+    fitting = (unit for unit, width in _WIDTHS.items() if last // width - first // width < _MOST_PERIODS)
+    unit = next(fitting, "30 days")
+    width = _WIDTHS[unit]
+    numbers = (started // width).astype(np.int64)
+    shown = range(int(numbers[numbers > last // width - _MOST_PERIODS].min()), int(last // width) + 1)
+    periods = []
+    for number in shown:
+        runs = np.flatnonzero(numbers == number)
+        periods.append(
+            Period(number * width, (number + 1) * width, len(runs), view.outcomes.failure_rate(runs))
+        )
+
+    by_version: defaultdict[str, list[int]] = defaultdict(list)
+    for run in np.argsort(started, kind="stable").tolist():
+        by_version[view.traces[run].version or ""].append(run)
+    versions = [
+        (version, len(runs), view.outcomes.failure_rate(as_runs(runs)))
+        for version, runs in list(by_version.items())[-_MOST_VERSIONS:]
+    ]
+    return Trend(unit, periods, int((numbers < shown.start).sum()), versions)

@@ -1,0 +1,143 @@
+"""The Celery application: its settings, its table of tasks, and running it as a worker."""
+
+from __future__ import annotations
+
+import gc
+import logging
+import math
+import mmap
+import os
+import pkgutil
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from celery import Celery, signals
+
+from agent_reach.ingest.settings import Choices
+from agent_reach.redaction.redactor import Redactor
+from agent_reach.store.env_file import without_password
+from agent_reach.store.opening import open_store
+from agent_reach.store.outage import UnavailableError
+from agent_reach.workers.consumer import decode_plain_json, worker_classes
+from agent_reach.workers.ingest import Ingester
+from agent_reach.workers.queue import INGEST, QUEUE, SILENT_SECONDS, UNACKED, UNACKED_INDEX, Queue
+from agent_reach.workers.retries import Job, run_job
+from agent_reach.workers.upkeep import Upkeep, schedule_upkeep
+from agent_reach.workers.warm_up import rehearse
+
+_SETTINGS = {
+    "accept_content": ["json"],
+    "task_default_queue": QUEUE,
+    "task_ignore_result": True,
+    "task_acks_late": True,
+    "task_reject_on_worker_lost": True,
+    "task_retry_on_worker_lost": True,
+    "broker_connection_max_retries": None,
+    "broker_connection_retry_on_startup": True,
+    "broker_transport_options": {
+        "visibility_timeout": SILENT_SECONDS,
+        "unacked_restore_interval": 1,
+        "unacked_restore_throttle": 1,
+        "unacked_key": UNACKED,
+        "unacked_index_key": UNACKED_INDEX,
+        "unacked_mutex_key": "agent-reach:unacked-mutex",
+        # A worker that dies holding the mutex stops all redelivery until it expires.
+        "unacked_mutex_expire": 5,
+    },
+    "worker_cancel_long_running_tasks_on_connection_loss": False,
+    "worker_enable_prefetch_count_reduction": False,
+    "worker_enable_remote_control": False,
+    "worker_lost_wait": 2,
+    "worker_max_memory_per_child": 800_000,
+    "worker_prefetch_multiplier": 2,
+    # A new process may have to download the embedder first.
+    "worker_proc_alive_timeout": 600,
+}
+_log = logging.getLogger("agent_reach")
+
+
+def run_worker(
+    db: str, broker: str, choices: Choices, concurrency: int = 1, upkeep: Upkeep | None = None
+) -> int:
+    """Work until told to stop, and return the exit status. With `upkeep`, run its weekly tasks too."""
+    _check_logins(db, broker)
+    # Celery lets these override its configuration, and they are meant for the user's own application.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+
+    redactor = Redactor(choices.rules.redact if choices.rules else ())
+    ingester = Ingester(db, choices, redactor)
+    jobs: dict[str, Job] = {INGEST: ingester, **_further_jobs(ingester, redactor)}
+    ready = mmap.mmap(-1, 1)  # Shared with the children, and with no lock that a killed one could keep.
+
+    def warm_up(**_: Any) -> None:
+        try:
+            rehearse(ingester.store, choices)
+        except Exception as error:
+            _log.warning("Could not warm up: %s", error)
+        ready[0] = 1
+
+    signals.worker_process_init.connect(warm_up, weak=False)
+    app = _make_app(broker, jobs, redactor, lambda: bool(ready[0]))
+    worker = app.Worker(
+        **(schedule_upkeep(app, upkeep, db) if upkeep else {}),
+        concurrency=concurrency,
+        loglevel="WARNING",
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    )
+    _log.info("Taking runs from %s into %s.", without_password(broker), db)
+    # From here on Celery's handler prints our messages, with the time and the process.
+    _log.handlers.clear()
+    _log.propagate = True
+    gc.freeze()  # So that collections in the children skip, and go on sharing, all that was imported.
+    worker.start()
+    return int(worker.exitcode or 0)
+
+
+def _further_jobs(ingester: Ingester, redactor: Redactor) -> dict[str, Job]:
+    """A task module holds its task's name in a constant, and a `Job` class made from these two arguments."""
+    jobs = {}
+    for found in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        module = import_module(f"{__package__}.{found.name}")
+        public = [value for name, value in vars(module).items() if not name.startswith("_")]
+        tasks = [each for each in public if isinstance(each, str) and each.startswith("agent_reach.")]
+        own = [each for each in public if isinstance(each, type) and each.__module__ == module.__name__]
+        for kind in own:
+            if hasattr(kind, "work") and kind not in (Job, Ingester):
+                [task] = set(tasks) - {INGEST}
+                jobs[task] = kind(ingester, redactor)
+    return jobs
+
+
+def _make_app(broker: str, jobs: Mapping[str, Job], redactor: Redactor, ready: Callable[[], bool]) -> Any:
+    decode_plain_json()
+    queue = Queue(broker, patience=math.inf)
+    transport, consumer, pulse = worker_classes(queue, redactor, ready)
+    app = Celery("agent_reach", broker=broker)
+    app.conf.update(_SETTINGS, broker_transport=transport, worker_consumer=consumer)
+    app.steps["consumer"].add(pulse)
+
+    def run(task: Any, /, *args: Any, **kwargs: Any) -> None:
+        run_job(task, jobs[task.name], queue, redactor, args, kwargs)
+
+    for name in jobs:
+        app.task(name=name, bind=True, shared=False, typing=False, max_retries=None, default_retry_delay=1)(
+            run
+        )
+    return app
+
+
+def _check_logins(db: str, broker: str) -> None:
+    """Refuse a wrong login now, before it makes a dead letter of every message."""
+    try:
+        with closing(Queue(broker)) as queue:
+            queue.depth()
+        open_store(db).close()
+    except UnavailableError as error:
+        _log.warning("%s The worker will wait for it.", error)

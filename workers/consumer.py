@@ -1,0 +1,141 @@
+"""The worker's side of the broker: it shows that it is alive, and dead-letters what is no call of a task.
+
+Celery alone would log such a message unredacted and drop it, or stop altogether if it is not JSON.
+"""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+import socket
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import redis
+from celery import bootsteps
+from celery.worker import consumer, state
+from kombu import serialization
+from kombu.transport import redis as kombu_redis
+
+from agent_reach.redaction.redactor import Redactor
+from agent_reach.workers.dead_letters import DeadLetter, DeadLetters, letter_id
+from agent_reach.workers.queue import SILENT_SECONDS, UNACKED_INDEX, WORKERS, Queue
+
+_DISCONNECTED = (redis.ConnectionError, redis.TimeoutError)
+
+
+def decode_plain_json() -> None:
+    """kombu would make Python objects of the dates that it marked, and refuse other uses of its marks."""
+
+    def unmarked(value: dict[str, Any]) -> Any:
+        if value.keys() != {"__type__", "__value__"}:
+            return value
+        if value["__type__"] == "uuid":
+            with suppress(TypeError, ValueError, AttributeError):
+                return str(uuid.UUID(**value["__value__"]))
+        return value["__value__"] if value["__type__"] in ("datetime", "date", "time", "decimal") else value
+
+    def decode(body: str | bytes) -> Any:
+        has_marks = not isinstance(body, str) or '"__type__"' in body
+        return json.loads(body, object_hook=unmarked if has_marks else None)
+
+    serialization.register("json", json.dumps, decode, "application/json")
+
+
+def worker_classes(queue: Queue, redactor: Redactor, ready: Callable[[], bool]) -> tuple[type, type, type]:
+    """A kombu transport, a Celery consumer and a consumer step, which report to this queue.
+
+    The worker is listed as living only once it is `ready`.
+    """
+
+    def bury(cause: str, text: str) -> None:
+        DeadLetters(queue).add(DeadLetter(letter_id(), redactor.text(cause), None, [redactor.text(text)]))
+
+    def bury_message(cause: str, message: Any) -> None:
+        body = message.body
+        bury(cause, body.decode(errors="replace") if isinstance(body, bytes) else str(body))
+        message.ack()
+
+    class Channel(kombu_redis.Channel):  # type: ignore[misc]
+        def _brpop_read(self, **options: Any) -> Any:
+            try:
+                return super()._brpop_read(**options)
+            except json.JSONDecodeError as error:
+                bury("the message is not JSON", error.doc)
+            except (ValueError, RecursionError) as error:
+                bury("the message cannot be decoded", repr(getattr(error, "object", error)))
+            return True
+
+    class Transport(kombu_redis.Transport):  # type: ignore[misc]
+        def _deliver(self, message: Any, name: str) -> None:
+            try:
+                super()._deliver(message, name)
+            except _DISCONNECTED:
+                # It has left the queue, and Redis went down before it was noted as held.
+                queue.ask(lambda: queue.redis.rpush(name, json.dumps(message)))
+                raise
+            except Exception as error:
+                bury(f"not a Celery message ({type(error).__name__}: {error})", _readable(message))
+                for channel in self.channels:
+                    with suppress(KeyError, TypeError):
+                        channel.qos.ack(message["properties"]["delivery_tag"])
+
+    Transport.Channel = Channel
+
+    class Consumer(consumer.Consumer):  # type: ignore[misc]
+        def on_decode_error(self, message: Any, exc: Exception) -> None:
+            bury_message(f"the body cannot be decoded: {exc}", message)
+
+        def on_unknown_message(self, body: Any, message: Any) -> None:
+            bury_message("not a Celery task message", message)
+
+        def on_unknown_task(self, body: Any, message: Any, exc: Exception) -> None:
+            bury_message(f"unknown task {exc}", message)
+
+        def on_invalid_task(self, body: Any, message: Any, exc: Exception) -> None:
+            bury_message(f"invalid task: {exc}", message)
+
+    class Pulse(bootsteps.StartStopStep):  # type: ignore[misc]
+        """Renews the worker's hold on its messages, so that only a dead worker's are handed to another."""
+
+        requires = ("celery.worker.consumer.tasks:Tasks",)
+        _timer: Any = None
+        _name = f"{os.getpid()}@{socket.gethostname()}"
+
+        def start(self, parent: Any) -> None:
+            self._beat()
+            self._timer = parent.timer.call_repeatedly(1, self._beat)
+
+        def stop(self, parent: Any) -> None:
+            if self._timer:
+                self._timer.cancel()
+
+        def shutdown(self, parent: Any) -> None:
+            self.stop(parent)
+            with suppress(redis.RedisError):
+                queue.redis.zrem(WORKERS, self._name)
+
+        def _beat(self) -> None:
+            now = time.time()
+            together = queue.redis.pipeline()
+            if ready():
+                together.zadd(WORKERS, {self._name: now})
+            together.zremrangebyscore(WORKERS, 0, now - SILENT_SECONDS)
+            for request in list(state.reserved_requests):
+                together.zadd(UNACKED_INDEX, {request.message.delivery_tag: now}, xx=True)
+            with suppress(redis.RedisError):
+                together.execute()
+
+    return Transport, Consumer, Pulse
+
+
+def _readable(message: Any) -> str:
+    """A body in base64 would hide its secrets from the redactor."""
+    if isinstance(message, dict) and isinstance(body := message.get("body"), str):
+        with suppress(ValueError):
+            message = message | {"body": base64.b64decode(body, validate=True).decode(errors="replace")}
+    return json.dumps(message, ensure_ascii=False, default=str)

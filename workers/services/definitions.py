@@ -1,0 +1,97 @@
+"""The services that `agent-reach up` starts, in order. A new one is an entry in `SERVICES`."""
+
+from __future__ import annotations
+
+import http.client
+import socket
+import sys
+from collections.abc import Callable
+from contextlib import closing
+from typing import NamedTuple
+
+from agent_reach.cypher.store import Neo4jStore
+from agent_reach.errors import ReachError
+from agent_reach.store.env_file import without_password
+from agent_reach.workers.queue import Queue
+from agent_reach.workers.services.neo4j_server import neo4j_command, program
+from agent_reach.workers.services.site import Site, write_private
+
+
+class Service(NamedTuple):
+    """`healthy` is given the process id. While it says no, or raises `UnavailableError`, it is asked again.
+
+    `ports` are keys of `DEFAULT_PORTS`. `addresses` are printed, and `grace` is the seconds it has to stop.
+    """
+
+    name: str
+    command: Callable[[Site], list[str]]
+    healthy: Callable[[Site, int], bool]
+    ports: tuple[str, ...] = ()
+    addresses: Callable[[Site], dict[str, str]] = lambda site: {}
+    grace: float = 20
+
+
+def agent_reach(*arguments: str) -> list[str]:
+    # -P keeps the working folder's modules from hiding ours.
+    return [sys.executable, "-P", "-m", "agent_reach.cli", *arguments]
+
+
+def answers_http(port: int, path: str) -> bool:
+    try:
+        with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=3)) as connection:
+            connection.request("GET", path)
+            return connection.getresponse().status == 200
+    except (OSError, http.client.HTTPException):
+        return False
+
+
+def _redis_command(site: Site) -> list[str]:
+    server, home = program("redis-server", "redis-server", "redis"), site.folder / "redis"
+    write_private(home / "redis.conf", site.filled("redis.conf"))
+    return [server, str(home / "redis.conf"), "--dir", str(home)]
+
+
+def _redis_is_healthy(site: Site, pid: int) -> bool:
+    with closing(Queue(site.env["AGENT_REACH_BROKER"])) as queue:
+        return queue.depth() >= 0
+
+
+def _neo4j_is_healthy(site: Site, pid: int) -> bool:
+    if not answers_http(site.ports["browser"], "/browser/"):
+        return False
+    with closing(Neo4jStore(site.env["AGENT_REACH_DB"], "neo4j", site.secrets["neo4j"])) as store:
+        if not store.has_gds:
+            raise ReachError("Neo4j started without its Graph Data Science library.")
+    return True
+
+
+def _worker_is_healthy(site: Site, pid: int) -> bool:
+    with closing(Queue(site.env["AGENT_REACH_BROKER"])) as queue:
+        return f"{pid}@{socket.gethostname()}" in queue.workers()
+
+
+REDIS = Service(
+    "redis",
+    _redis_command,
+    _redis_is_healthy,
+    ("redis",),
+    lambda site: {"Queue": without_password(site.env["AGENT_REACH_BROKER"])},
+)
+NEO4J = Service(
+    "neo4j",
+    neo4j_command,
+    _neo4j_is_healthy,
+    ("bolt", "browser"),
+    lambda site: {"Neo4j": site.env["AGENT_REACH_DB"], "Neo4j Browser": site.env["AGENT_REACH_BROWSER"]},
+    grace=120,
+)
+WORKER = Service("worker", lambda site: agent_reach("worker"), _worker_is_healthy)
+WEB = Service(
+    "web",
+    lambda site: agent_reach("serve", "--port", str(site.ports["web"])),
+    lambda site, pid: answers_http(site.ports["web"], "/healthz"),
+    ("web",),
+    lambda site: {"Web app": site.env["AGENT_REACH_URL"]},
+)
+
+SERVICES = (REDIS, NEO4J, WORKER, WEB)

@@ -1,0 +1,78 @@
+"""The task `agent_reach.ingest_spans`: sending redacted spans to it, and what it does with them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from agent_reach.errors import InputError, ReachError, StoreError
+from agent_reach.ingest.live_spans import ingest_spans
+from agent_reach.ingest.spans.packing import pack_spans, unpack_spans
+from agent_reach.ingest.spans.regrouping import by_trace
+from agent_reach.ingest.spans.span import Span, SpanRedactor
+from agent_reach.redaction.redactor import Redactor
+from agent_reach.workers.ingest import Done, Ingester
+from agent_reach.workers.queue import Queue
+
+INGEST_SPANS = "agent_reach.ingest_spans"
+_MESSAGE_CHARS = 4_000_000
+
+
+def publish_spans(queue: Queue, project: str, spans: Iterable[Span]) -> None:
+    """The task takes a project's name, and the packed spans of each trace."""
+    traces: list[str] = []
+    size = 0
+    for trace in by_trace(spans).values():
+        traces.append(pack_spans(trace))
+        size += len(traces[-1])
+        if size > _MESSAGE_CHARS:
+            queue.send_task(INGEST_SPANS, [project, traces])
+            traces, size = [], 0
+    if traces:
+        queue.send_task(INGEST_SPANS, [project, traces])
+
+
+class SpanIngester:
+    """It shares the pipelines of `ingester`. Spans are redacted again, since a worker may have rules of its own."""
+
+    def __init__(self, ingester: Ingester, redactor: Redactor) -> None:
+        self._pipeline = ingester.pipeline
+        self._redactor = redactor
+        self._span_redactor = SpanRedactor(redactor)
+
+    def work(self, project: Any, traces: Any, *, last_try: bool) -> Done:
+        if not isinstance(project, str) or not project.strip():
+            raise InputError("`project` must be a name")
+        read, left, causes = self._read(traces)
+        tally: Counter[Any] = Counter()
+        # A fault that one trace sets off must not cost the others in its message.
+        for spans in read if last_try else [[span for trace in read for span in trace]]:
+            try:
+                tally += ingest_spans(self._pipeline(project), spans)
+            except Exception as error:
+                if not last_try or isinstance(error, ReachError):
+                    raise
+                left.append(pack_spans(spans))
+                causes.append(f"{type(error).__name__}: {error}")
+        return Done(tally, [project, left], causes[0]) if left else Done(tally)
+
+    def redacted(self, project: Any, traces: Any) -> list[Any]:
+        read, left, _ = self._read(traces)
+        name = project if isinstance(project, str) else self._redactor.value(project)
+        return [name, [*map(pack_spans, read), *left]]
+
+    def _read(self, traces: Any) -> tuple[list[list[Span]], list[Any], list[str]]:
+        """The spans of each trace, then what could not be read and why."""
+        read, left, causes = [], [], []
+        for text in traces if isinstance(traces, list) else [traces]:
+            try:
+                read.append(list(map(self._span_redactor.span, unpack_spans(text))))
+            except StoreError as error:
+                # A later release has redacted it, and searching it as text would damage its times and ids.
+                left.append(text)
+                causes.append(str(error))
+            except (InputError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+                left.append(self._redactor.value(text))
+                causes.append(f"these are not packed spans ({type(error).__name__}: {error})")
+        return read, left, causes
