@@ -117,7 +117,7 @@ class Spend(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Trace:
+class Trajectory:
     """A run as the graph knows it: its path and the facts to filter on, without its text.
 
     `tools` names the tools on offer. `metadata` holds the run's plain values as text, with dotted keys.

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from agent_reach.graph import Trace
+from agent_reach.graph import Trajectory
 from agent_reach.model import Run, tool_name
 from agent_reach.redaction.redactor import PLACEHOLDER
 from agent_reach.reducer.gists import mask
@@ -23,9 +23,9 @@ class Setup(NamedTuple):
     tools: dict[str, Any]
 
 
-def read_setup(store: Store, project: str, traces: Sequence[Trace]) -> Setup:
+def read_setup(store: Store, project: str, trajectories: Sequence[Trajectory]) -> Setup:
     """From a sample: keys are hashes, so the first few are a fair one."""
-    keys = sorted(trace.key for trace in traces)[:_RUNS_READ]
+    keys = sorted(trajectory.key for trajectory in trajectories)[:_RUNS_READ]
     runs = [unpack(body) for _, body in store.bodies(project, keys)]
     schemas: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for run in runs:

@@ -12,8 +12,8 @@ from itertools import islice
 from agent_reach.analysis.findings.finding import Finding
 from agent_reach.analysis.metrics.states import ShownState
 from agent_reach.analysis.project import ProjectAnalysis
-from agent_reach.analysis.view import View
-from agent_reach.graph import Project, Trace
+from agent_reach.analysis.view import GraphView
+from agent_reach.graph import Project, Trajectory
 from agent_reach.ingest.prepare import Preparer
 from agent_reach.ingest.rules import Rules
 from agent_reach.model import FAILED_STATUSES, Event, Run
@@ -43,13 +43,13 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Exchange:
-    trace: Trace
+class Excerpt:
+    trajectory: Trajectory
     stop: int
     lines: tuple[Line, ...]
 
 
-Examples = dict[str, list[Exchange]]
+Examples = dict[str, list[Excerpt]]
 """By the id of a state or a finding."""
 
 
@@ -61,22 +61,22 @@ def choose_examples(store: Store, analysis: ProjectAnalysis) -> Examples:
 
 def exchanges_at(store: Store, analysis: ProjectAnalysis, places: Mapping[str, Sequence[Place]]) -> Examples:
     """A run that was deleted or replaced since the analysis is left out."""
-    traces = analysis.view.traces
+    trajectories = analysis.view.trajectories
     runs = load_runs(store, analysis, (run for chosen in places.values() for run, _ in chosen))
     return {
-        name: [exchange(traces[run], runs[run], stop) for run, stop in chosen if run in runs]
+        name: [exchange(trajectories[run], runs[run], stop) for run, stop in chosen if run in runs]
         for name, chosen in places.items()
     }
 
 
 def load_runs(store: Store, analysis: ProjectAnalysis, indexes: Iterable[int]) -> dict[int, Run]:
     """The runs' text, with the statuses that the analysis gave their results."""
-    traces = analysis.view.traces
-    index_of = {traces[index].key: index for index in indexes}
+    trajectories = analysis.view.trajectories
+    index_of = {trajectories[index].key: index for index in indexes}
     return {
-        index_of[trace.key]: readable(analysis.project, body)
-        for trace, _, body in store.runs(analysis.project.name, list(index_of))
-        if trace.path == traces[index_of[trace.key]].path
+        index_of[trajectory.key]: readable(analysis.project, body)
+        for trajectory, _, body in store.runs(analysis.project.name, list(index_of))
+        if trajectory.path == trajectories[index_of[trajectory.key]].path
     }
 
 
@@ -84,11 +84,11 @@ def readable(project: Project, body: bytes) -> Run:
     return _preparer(project.settings.rules).interpret(unpack(body))
 
 
-def state_places(view: View, state: ShownState) -> dict[str, list[Place]]:
+def state_places(view: GraphView, state: ShownState) -> dict[str, list[Place]]:
     """From a sample of its runs: "typical" visits, and "borderline" ones, which are least like those."""
     seen: defaultdict[str, list[Place]] = defaultdict(list)
     for run in state.runs[:: 1 + len(state.runs) // _SAMPLED].tolist():
-        stops = view.traces[run].path.stops
+        stops = view.trajectories[run].path.stops
         met = {
             stops[stop].gist: stop
             for stop, each in reversed(list(enumerate(view.routes[run])))
@@ -110,7 +110,7 @@ def state_places(view: View, state: ShownState) -> dict[str, list[Place]]:
         fine: (run, stop)
         for gist in usual
         for run, stop in seen[gist]
-        if (fine := view.traces[run].path.stops[stop].state) != state.id and (run, stop) not in typical
+        if (fine := view.trajectories[run].path.stops[stop].state) != state.id and (run, stop) not in typical
     }
     return {
         "typical": typical,
@@ -118,7 +118,7 @@ def state_places(view: View, state: ShownState) -> dict[str, list[Place]]:
     }
 
 
-def finding_places(view: View, finding: Finding) -> list[Place]:
+def finding_places(view: GraphView, finding: Finding) -> list[Place]:
     """Failed runs that meet it in the usual place come first, each from another task."""
 
     def unusualness(place: Place) -> tuple[bool, bool, int]:
@@ -131,9 +131,9 @@ def finding_places(view: View, finding: Finding) -> list[Place]:
     return list(by_task.values())[:_EXAMPLES]
 
 
-def exchange(trace: Trace, run: Run, stop: int) -> Exchange:
+def exchange(trajectory: Trajectory, run: Run, stop: int) -> Excerpt:
     """What led to a stop, and the decision taken there."""
-    steps = trace.path.steps
+    steps = trajectory.path.steps
     start = steps[stop - 1].event if stop else 0
     end = steps[stop].event if stop < len(steps) else len(run.events)
     spoken = [index for index, event in enumerate(run.events[: end + 1]) if event.role != "system"]
@@ -142,7 +142,9 @@ def exchange(trace: Trace, run: Run, stop: int) -> Exchange:
     if len(chosen) > _MOST_LINES:
         chosen = chosen[:2] + chosen[2 - _MOST_LINES :]
     faced = max((index for index in chosen if index < end), default=None)
-    return Exchange(trace, stop, tuple(line(run.events[index], marked=index == faced) for index in chosen))
+    return Excerpt(
+        trajectory, stop, tuple(line(run.events[index], marked=index == faced) for index in chosen)
+    )
 
 
 def line(event: Event, *, marked: bool = False, longest: int = _LONGEST_LINE) -> Line:
@@ -165,12 +167,12 @@ def _preparer(rules: str) -> Preparer:
     return Preparer(Rules.from_json(rules))
 
 
-def _state_places(view: View) -> dict[str, list[Place]]:
+def _state_places(view: GraphView) -> dict[str, list[Place]]:
     """One example each of a state's most typical gists, or of its only one from several runs."""
     seen: defaultdict[tuple[str, str], list[Place]] = defaultdict(list)
-    for run, (trace, route) in enumerate(zip(view.traces, view.routes, strict=True)):
+    for run, (trajectory, route) in enumerate(zip(view.trajectories, view.routes, strict=True)):
         for stop, state in enumerate(route):
-            places = seen[state, trace.path.stops[stop].gist]
+            places = seen[state, trajectory.path.stops[stop].gist]
             if len(places) < _EXAMPLES and (not places or places[-1][0] != run):
                 places.append((run, stop))
     return {

@@ -9,7 +9,7 @@ from typing import Any
 from agent_reach.analysis.agent_setup import Setup
 from agent_reach.analysis.metrics.states import ShownState, ShownTransition
 from agent_reach.analysis.project import ProjectAnalysis
-from agent_reach.graph import Trace
+from agent_reach.graph import Trajectory
 
 GRAPH_FORMAT_VERSION = 1
 
@@ -17,8 +17,8 @@ GRAPH_FORMAT_VERSION = 1
 def graph_json(analysis: ProjectAnalysis, setup: Setup | None = None) -> dict[str, Any]:
     """graph.schema.json, beside this module, describes it."""
     view, settings = analysis.view, analysis.project.settings
-    visited = {stop.state for trace in view.traces for stop in trace.path.stops}
-    used = {step.wording for trace in view.traces for step in trace.path.steps}
+    visited = {stop.state for trajectory in view.trajectories for stop in trajectory.path.stops}
+    used = {step.wording for trajectory in view.trajectories for step in trajectory.path.steps}
     return {
         "format_version": GRAPH_FORMAT_VERSION,
         "project": analysis.project.name,
@@ -48,7 +48,9 @@ def graph_json(analysis: ProjectAnalysis, setup: Setup | None = None) -> dict[st
             for wording in view.wordings
             if wording.id in used
         ],
-        "runs": [_run(trace, route) for trace, route in zip(view.traces, view.routes, strict=True)],
+        "runs": [
+            _run(trajectory, route) for trajectory, route in zip(view.trajectories, view.routes, strict=True)
+        ],
     }
 
 
@@ -81,18 +83,19 @@ def _edge(transition: ShownTransition) -> dict[str, Any]:
     }
 
 
-def _run(trace: Trace, route: tuple[str, ...]) -> dict[str, Any]:
+def _run(trajectory: Trajectory, route: tuple[str, ...]) -> dict[str, Any]:
     return {
-        "run_id": trace.run_id,
-        "task_id": trace.task_id,
-        "version": trace.version,
-        "verdict": trace.verdict,
-        "ending": trace.ending,
-        "model": trace.model,
-        "tools": list(trace.tools),
+        "run_id": trajectory.run_id,
+        "task_id": trajectory.task_id,
+        "version": trajectory.version,
+        "verdict": trajectory.verdict,
+        "ending": trajectory.ending,
+        "model": trajectory.model,
+        "tools": list(trajectory.tools),
         "path": list(route),
-        "stops": [stop._asdict() for stop in trace.path.stops],
+        "stops": [stop._asdict() for stop in trajectory.path.stops],
         "steps": [
-            step._asdict() | {"calls": [call._asdict() for call in step.calls]} for step in trace.path.steps
+            step._asdict() | {"calls": [call._asdict() for call in step.calls]}
+            for step in trajectory.path.steps
         ],
     }

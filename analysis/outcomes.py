@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agent_reach.analysis.rates import Rate, rate
-from agent_reach.graph import Trace
+from agent_reach.graph import Trajectory
 
 Basis = Literal["verdicts", "mixed", "trouble"]
 Runs = NDArray[np.intp]
-"""Indexes into the traces."""
+"""Indexes into the trajectories."""
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """One entry for each trace. Rates are taken over the `counted` runs, and only those can be `failed`."""
+    """One entry for each trajectory. Rates are taken over the `counted` runs, and only those can be `failed`."""
 
     basis: Basis
     counted: NDArray[np.bool_]
@@ -44,22 +44,24 @@ class Outcomes:
         return Rate(failures.total - failures.hits, failures.total, low, high)
 
 
-def judge(traces: Sequence[Trace]) -> Outcomes:
+def judge(trajectories: Sequence[Trajectory]) -> Outcomes:
     bad_endings = {"gave_up", "timeout", "max_turns", "error"}
     # Falling silent is trouble only for an agent that usually finishes.
-    if 2 * sum(trace.ending != "unfinished" for trace in traces) > len(traces):
+    if 2 * sum(trajectory.ending != "unfinished" for trajectory in trajectories) > len(trajectories):
         bad_endings.add("unfinished")
-    troubled = np.array([trace.ending in bad_endings or trace.looping for trace in traces], bool)
-    failures = np.array([trace.verdict == "failure" for trace in traces], bool)
-    known = np.array([trace.verdict != "unknown" for trace in traces], bool)
-    tasks = numbered(trace.task_id or (trace.key,) for trace in traces)
+    troubled = np.array(
+        [trajectory.ending in bad_endings or trajectory.looping for trajectory in trajectories], bool
+    )
+    failures = np.array([trajectory.verdict == "failure" for trajectory in trajectories], bool)
+    known = np.array([trajectory.verdict != "unknown" for trajectory in trajectories], bool)
+    tasks = numbered(trajectory.task_id or (trajectory.key,) for trajectory in trajectories)
 
     # Where only failures are ever reported, the runs without a verdict are the ones to compare them with.
-    if known.any() and 2 * known.sum() >= len(traces) and (known.all() or (known & ~failures).any()):
+    if known.any() and 2 * known.sum() >= len(trajectories) and (known.all() or (known & ~failures).any()):
         return Outcomes("verdicts", known, failures, troubled, frozenset(bad_endings), tasks)
     basis: Basis = "mixed" if known.any() else "trouble"
     failed = failures | (troubled & ~known)
-    return Outcomes(basis, np.ones(len(traces), bool), failed, troubled, frozenset(bad_endings), tasks)
+    return Outcomes(basis, np.ones(len(trajectories), bool), failed, troubled, frozenset(bad_endings), tasks)
 
 
 def numbered(names: Iterable[Hashable]) -> NDArray[np.intp]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from agent_reach.analysis.findings.finding import Finding
 from agent_reach.analysis.project import ProjectAnalysis
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 from agent_reach.reducer.embedders import unsuited_texts
 from agent_reach.words import counted
 
@@ -12,10 +12,10 @@ HOW_TO_JUDGE = "Add verdicts with --labels FILE, --check module:function, or a `
 _NONE_SIGNIFICANT = "No finding is tied to failure beyond chance in this many runs, so take them as leads."
 
 
-def basis_note(view: View) -> str:
+def basis_note(view: GraphView) -> str:
     """What the figures rest on, and how to improve on it."""
-    outcomes, runs = view.outcomes, len(view.traces)
-    unknown = sum(trace.verdict == "unknown" for trace in view.traces)
+    outcomes, runs = view.outcomes, len(view.trajectories)
+    unknown = sum(trajectory.verdict == "unknown" for trajectory in view.trajectories)
     if outcomes.basis == "verdicts":
         if unknown:
             return f"Based on verdicts. Rates leave out {counted(unknown, 'run')} without one. {HOW_TO_JUDGE}"
@@ -38,7 +38,9 @@ def notes(analysis: ProjectAnalysis) -> list[str]:
         and not analysis.view.outcomes.failed.all()
     ):
         said += [_NONE_SIGNIFICANT] * (not any(finding.significant for finding in analysis.findings))
-    if blank := sum(trace.metadata.get("content_captured") == "false" for trace in analysis.view.traces):
+    if blank := sum(
+        trajectory.metadata.get("content_captured") == "false" for trajectory in analysis.view.trajectories
+    ):
         said.append(
             f"{counted(blank, 'run')} came with content capture off, so their states rest on structure alone."
         )
@@ -48,7 +50,7 @@ def notes(analysis: ProjectAnalysis) -> list[str]:
             f"{model} is an English model and much of this text is in another script, so states may be poor. "
             "Use --embed-model lexical, with `agent-reach rebuild` for a stored project."
         )
-    if analysis.seen_once > 0.5 and len(analysis.view.traces) > 1:
+    if analysis.seen_once > 0.5 and len(analysis.view.trajectories) > 1:
         said.append(
             f"{analysis.seen_once:.0%} of the states before folding were seen only once. "
             "`agent-reach tune` shows whether a lower --threshold suits these runs."
@@ -56,11 +58,11 @@ def notes(analysis: ProjectAnalysis) -> list[str]:
     return said
 
 
-def evidence(finding: Finding, view: View) -> str:
+def evidence(finding: Finding, view: GraphView) -> str:
     """A finding's numbers, worded as the association that they are."""
     word, failure, elsewhere = view.outcomes.word, finding.failure, finding.elsewhere
     if not failure.total or (finding.accounts_for is None and finding.p_value is None):
-        return f"Seen in {len(finding.runs):,} of {counted(len(view.traces), 'run')}."
+        return f"Seen in {len(finding.runs):,} of {counted(len(view.trajectories), 'run')}."
     verb = word if word == "failed" else f"were {word}"
     text = f"{failure} of these runs {verb}, against {elsewhere.value or 0:.0%} of the others."
     if finding.accounts_for is None:

@@ -10,7 +10,7 @@ from agent_reach.analysis.metrics.clusters import FailurePath, failure_paths
 from agent_reach.analysis.metrics.measures import pass_k, spending
 from agent_reach.analysis.metrics.states import ShownState, ShownTransition, shown_states, shown_transitions
 from agent_reach.analysis.metrics.tools import ToolUse, tool_use
-from agent_reach.analysis.view import View, make_view
+from agent_reach.analysis.view import GraphView, make_view
 from agent_reach.errors import StoreError
 from agent_reach.graph import EVERYTHING, Filter, Project, Spend
 from agent_reach.reducer.fold import Fold
@@ -23,7 +23,7 @@ class ProjectAnalysis:
     """`likeliest` holds the likeliest path to "success" and to "failure". `seen_once` is a share of fine states."""
 
     project: Project
-    view: View
+    view: GraphView
     states: dict[str, ShownState]
     transitions: list[ShownTransition]
     structure: Structure
@@ -46,19 +46,19 @@ class ProjectAnalysis:
         return sum(transition.back for transition in self.transitions) / max(1, self.decisions)
 
 
-def read_view(store: Store, name: str, where: Filter = EVERYTHING) -> tuple[Project, View]:
+def read_view(store: Store, name: str, where: Filter = EVERYTHING) -> tuple[Project, GraphView]:
     """States are folded over the whole project, so that a filter does not change their ids."""
     with store.snapshot():
         while True:
             project = store.project(name)
             if project is None:
                 raise StoreError(f"The database has no project {name!r}.")
-            traces, runs = store.traces(name, where), store.state_runs(name)
+            trajectories, runs = store.trajectories(name, where), store.state_runs(name)
             states, wordings = store.states(name), store.wordings(name)
             shown = Fold(states, runs, store.count(name), project.settings.threshold).shown
             # On a server, a run can be replaced or the states rebuilt between these reads.
-            if all(stop.state in shown for trace in traces for stop in trace.path.stops):
-                return project, make_view(traces, states, wordings, shown)
+            if all(stop.state in shown for trajectory in trajectories for stop in trajectory.path.stops):
+                return project, make_view(trajectories, states, wordings, shown)
             if store.project(name) == project:
                 raise StoreError(
                     f"Runs of {name!r} visit states that are missing. Run `agent-reach rebuild`."
@@ -72,11 +72,11 @@ def analyse_project(store: Store, name: str, where: Filter = EVERYTHING) -> Proj
     return analyse_view(project, view, algorithms)
 
 
-def analyse_view(project: Project, view: View, algorithms: GraphAlgorithms) -> ProjectAnalysis:
+def analyse_view(project: Project, view: GraphView, algorithms: GraphAlgorithms) -> ProjectAnalysis:
     structure = algorithms.structure()
     transitions = shown_transitions(view)
     states = shown_states(view, transitions, structure)
-    fine = Counter(stop.state for trace in view.traces for stop in trace.path.stops)
+    fine = Counter(stop.state for trajectory in view.trajectories for stop in trajectory.path.stops)
     return ProjectAnalysis(
         project=project,
         view=view,
@@ -87,7 +87,7 @@ def analyse_view(project: Project, view: View, algorithms: GraphAlgorithms) -> P
         findings=find(view),
         failure_paths=failure_paths(view, algorithms),
         tools=tool_use(view),
-        pass_k=pass_k(view.traces),
+        pass_k=pass_k(view.trajectories),
         spending=spending(view),
         fine_states=len(fine),
         seen_once=sum(visits == 1 for visits in fine.values()) / max(1, len(fine)),

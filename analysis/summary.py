@@ -13,7 +13,7 @@ from agent_reach.analysis.metrics.reach import reach_summary
 from agent_reach.analysis.outcomes import Runs
 from agent_reach.analysis.phrases import evidence, notes, strength
 from agent_reach.analysis.project import ProjectAnalysis
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 from agent_reach.model import ENDINGS, VERDICTS
 
 SUMMARY_FORMAT_VERSION = 1
@@ -21,12 +21,12 @@ SUMMARY_FORMAT_VERSION = 1
 
 def summary(analysis: ProjectAnalysis, rejected: int = 0) -> dict[str, Any]:
     view = analysis.view
-    verdicts = Counter(trace.verdict for trace in view.traces)
-    endings = Counter(trace.ending for trace in view.traces)
+    verdicts = Counter(trajectory.verdict for trajectory in view.trajectories)
+    endings = Counter(trajectory.ending for trajectory in view.trajectories)
     return {
         "format_version": SUMMARY_FORMAT_VERSION,
         "project": analysis.project.name,
-        "runs": len(view.traces),
+        "runs": len(view.trajectories),
         "decisions": analysis.decisions,
         "rejected": rejected,
         "states": len(analysis.states),
@@ -37,7 +37,7 @@ def summary(analysis: ProjectAnalysis, rejected: int = 0) -> dict[str, Any]:
         "pass_k": {str(k): round(chance, 6) for k, chance in analysis.pass_k.items()},
         "tools": {name: {"calls": use.calls, "errors": use.errors} for name, use in analysis.tools.items()},
         "unused_tools": [name for name, use in analysis.tools.items() if not use.calls],
-        "looping_runs": sum(trace.looping for trace in view.traces),
+        "looping_runs": sum(trajectory.looping for trajectory in view.trajectories),
         "troubled_runs": int(view.outcomes.troubled.sum()),
         "back_edge_share": round(analysis.back_edge_share, 4),
         "sinks": analysis.structure.sinks,
@@ -53,11 +53,11 @@ def summary(analysis: ProjectAnalysis, rejected: int = 0) -> dict[str, Any]:
     }
 
 
-def run_ids(view: View, runs: Runs) -> list[str]:
-    return sorted(view.traces[run].run_id for run in runs.tolist())
+def run_ids(view: GraphView, runs: Runs) -> list[str]:
+    return sorted(view.trajectories[run].run_id for run in runs.tolist())
 
 
-def _finding(finding: Finding, view: View) -> dict[str, Any]:
+def _finding(finding: Finding, view: GraphView) -> dict[str, Any]:
     return {
         "id": finding.id,
         "kind": finding.kind,
@@ -77,7 +77,7 @@ def _finding(finding: Finding, view: View) -> dict[str, Any]:
     }
 
 
-def _failure_path(path: FailurePath, view: View) -> dict[str, Any]:
+def _failure_path(path: FailurePath, view: GraphView) -> dict[str, Any]:
     return {
         "id": path.id,
         "share": round(path.share, 4),

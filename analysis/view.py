@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from agent_reach.analysis.outcomes import Outcomes, judge
-from agent_reach.graph import Signature, State, Trace, Wording
+from agent_reach.graph import Signature, State, Step, Trajectory, Wording
 from agent_reach.model import FAILED_STATUSES
 from agent_reach.reducer.captions import caption, is_shape
 from agent_reach.reducer.fold import other_id
@@ -18,12 +18,14 @@ from agent_reach.reducer.lexical import words
 
 _COMPARED_GISTS = 40
 
+FAILED_SUFFIX = " (failed)"
+
 
 @dataclass(frozen=True)
-class View:
-    """`routes` holds each trace's shown states. `gists` lists a shown state's gists, most typical first."""
+class GraphView:
+    """`routes` holds each trajectory's shown states. `gists` lists a shown state's gists, most typical first."""
 
-    traces: Sequence[Trace]
+    trajectories: Sequence[Trajectory]
     outcomes: Outcomes
     states: Sequence[State]
     wordings: Sequence[Wording]
@@ -35,12 +37,12 @@ class View:
 
     @cached_property
     def call_counts(self) -> np.ndarray:
-        """A row for each trace: its successful calls, and its failed ones."""
+        """A row for each trajectory: its successful calls, and its failed ones."""
         rows = []
-        for trace in self.traces:
+        for trajectory in self.trajectories:
             failed = [
                 call.status in FAILED_STATUSES
-                for step in trace.path.steps
+                for step in trajectory.path.steps
                 for call in step.calls
                 if call.status
             ]
@@ -49,23 +51,28 @@ class View:
 
 
 def make_view(
-    traces: Sequence[Trace], states: Sequence[State], wordings: Sequence[Wording], shown: Mapping[str, str]
-) -> View:
-    routes = [tuple([shown[stop.state] for stop in trace.path.stops]) for trace in traces]
+    trajectories: Sequence[Trajectory],
+    states: Sequence[State],
+    wordings: Sequence[Wording],
+    shown: Mapping[str, str],
+) -> GraphView:
+    routes = [tuple([shown[stop.state] for stop in trajectory.path.stops]) for trajectory in trajectories]
     members: defaultdict[str, Counter[str]] = defaultdict(Counter)
     before: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for trace, route in zip(traces, routes, strict=True):
-        for state, stop in zip(route, trace.path.stops, strict=True):
+    for trajectory, route in zip(trajectories, routes, strict=True):
+        for state, stop in zip(route, trajectory.path.stops, strict=True):
             members[state][stop.gist] += 1
         # The last tool action before the one that a state's caption already names.
         earlier = ""
-        for state, step in zip(route[1:], trace.path.steps, strict=True):
+        for state, step in zip(route[1:], trajectory.path.steps, strict=True):
             before[state][earlier] += 1
             earlier = step.action if step.calls else earlier
     signatures = {shown[state.id]: state.signature for state in states if shown.get(state.id) in members}
     gists = {state: by_typicality(counts) for state, counts in members.items()}
     captions = _captions(signatures, gists, members, before)
-    return View(traces, judge(traces), states, wordings, shown, routes, signatures, gists, captions)
+    return GraphView(
+        trajectories, judge(trajectories), states, wordings, shown, routes, signatures, gists, captions
+    )
 
 
 def by_typicality(counts: Counter[str]) -> list[str]:
@@ -108,3 +115,11 @@ def _captions(
             used[full] += 1
             captions[state] = full if used[full] == 1 else f"{full} #{used[full]}"
     return captions
+
+
+def step_name(step: Step) -> str:
+    """An action with how it went, such as "find_order (failed)"."""
+    for call in step.calls:
+        if call.status in FAILED_STATUSES:
+            return step.action + FAILED_SUFFIX
+    return step.action if step.calls or not step.agent else f"{step.agent} {step.action}"

@@ -79,7 +79,10 @@ def analyse_paths(
     with analysed(
         names, reading, labels=labels, db=db, project=project, choices=choices, where=where, progress=progress
     ) as (store, analysis):
-        examples, setup = choose_examples(store, analysis), read_setup(store, project, analysis.view.traces)
+        examples, setup = (
+            choose_examples(store, analysis),
+            read_setup(store, project, analysis.view.trajectories),
+        )
     named = ", ".join(sorted({os.path.basename(os.path.abspath(name)) for name in names if name != "-"})[:3])  # noqa: PTH100, PTH119
     title = (
         project if db or project != DEFAULT_PROJECT or not named else named + ", …" * (len(set(names)) > 3)

@@ -104,7 +104,9 @@ def diff_sources(
     if unplaced := {index: source for index, source in enumerate(sources) if index not in placed}:
         placed |= _reduced(unplaced, next(iter(placed.values()), None), choices, progress)
     for index, source in enumerate(sources):
-        if source.labels and all(trace.verdict == "unknown" for trace in placed[index].traces):
+        if source.labels and all(
+            trajectory.verdict == "unknown" for trajectory in placed[index].trajectories
+        ):
             logging.getLogger("agent_reach").warning("No label matches a run of %s.", placed[index].name)
     progress("Comparing", 0)
     return Diff(compare(placed[0], placed[1]))
@@ -147,11 +149,11 @@ def _labelled(side: Side, labels: Sequence[Label]) -> Side:
     given: dict[str, list[Label]] = {}
     for label in labels:
         given.setdefault(label.run_id, []).append(label)
-    traces = []
-    for trace in side.traces:
-        verdict = verdict_for(trace.version, given.get(trace.run_id, ()))
-        traces.append(trace if verdict == "unknown" else replace(trace, verdict=verdict))
-    return replace(side, traces=traces)
+    trajectories = []
+    for trajectory in side.trajectories:
+        verdict = verdict_for(trajectory.version, given.get(trajectory.run_id, ()))
+        trajectories.append(trajectory if verdict == "unknown" else replace(trajectory, verdict=verdict))
+    return replace(side, trajectories=trajectories)
 
 
 def _reduced(
@@ -172,14 +174,17 @@ def _reduced(
             store, DEFAULT_PROJECT, choices, lambda runs: progress("Merging into states", runs)
         )
         warn_of(pipeline.ingest_in_key_order(items), (), store, DEFAULT_PROJECT)
-        settings, traces = existing_project(store, DEFAULT_PROJECT).settings, store.traces(DEFAULT_PROJECT)
+        settings, trajectories = (
+            existing_project(store, DEFAULT_PROJECT).settings,
+            store.trajectories(DEFAULT_PROJECT),
+        )
         states, wordings = store.states(DEFAULT_PROJECT), store.wordings(DEFAULT_PROJECT)
         sides = {}
         for index, source in sources.items():
             tag = _TAGS[index]
             own = [
                 replace(each, run_id=each.run_id[len(tag) :])
-                for each in traces
+                for each in trajectories
                 if each.run_id.startswith(tag)
             ]
             setup = read_setup(store, DEFAULT_PROJECT, own)

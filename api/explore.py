@@ -18,7 +18,7 @@ from agent_reach.model import Event, Run
 from agent_reach.redaction.redactor import Redactor
 from agent_reach.regression.explore.calls import Toolbox
 from agent_reach.regression.explore.json import exploration_json
-from agent_reach.regression.explore.known_states import Ground
+from agent_reach.regression.explore.known_states import KnownStates
 from agent_reach.regression.explore.search import Limits, Search
 from agent_reach.store.protocol import Store
 
@@ -79,7 +79,7 @@ def explore(
             )
     own_rules = Rules.from_json(settings.rules)
     preparer, redactor = Preparer(own_rules), Redactor(own_rules.redact)
-    ground = Ground(settings, view, lambda run: preparer.interpret(redactor.run(run)))
+    ground = KnownStates(settings, view, lambda run: preparer.interpret(redactor.run(run)))
     search = Search(ground, decide, toolbox, Limits(rollouts, max_edges, budget))
     search.run(recorded, list(_openings(requests, next(iter(recorded.values()), None))))
     return exploration_json(search, recorded)
@@ -87,7 +87,7 @@ def explore(
 
 def _sample(store: Store, analysis: ProjectAnalysis) -> dict[int, Run]:
     """Runs are in the order of their hashed keys, so the first are a fair sample."""
-    return load_runs(store, analysis, range(min(len(analysis.view.traces), _MOST_RUNS)))
+    return load_runs(store, analysis, range(min(len(analysis.view.trajectories), _MOST_RUNS)))
 
 
 def _openings(requests: Iterable[str | Sequence[Mapping[str, Any]]], like: Run | None) -> Iterator[Run]:

@@ -70,7 +70,7 @@ def analysed(
         progress("Analysing", 0)
         with store.snapshot():
             analysis = renamed(analyse_project(store, project, where), store.marks(project))
-            if not analysis.view.traces:
+            if not analysis.view.trajectories:
                 unfiltered = where == EVERYTHING
                 raise InputError(
                     f"Project {project!r} has no runs." if unfiltered else "No run matches the filters."

@@ -43,7 +43,7 @@ def false_alarms(targets: Targets, name: str, side: Side) -> None:
     """Both halves are on the whole set's states, as they are when `diff` reads two files."""
     regressions = flagged = 0
     for seed in range(HALVINGS):
-        diff = compare(*(replace(side, traces=half) for half in halves(list(side.traces), seed)))
+        diff = compare(*(replace(side, trajectories=half) for half in halves(list(side.trajectories), seed)))
         regressions += diff.conclusion == "regression"
         flagged += diff.conclusion == "regression" or any(change.significant for change in diff.changes)
     figure = f"{regressions} regressions; {flagged} with a regression or any significant change (at most 10)"

@@ -12,7 +12,7 @@ from measuring import ROOT, Targets, corpus
 from agent_reach.analysis.findings.finding import find
 from agent_reach.analysis.outcomes import judge
 from agent_reach.analysis.project import read_view
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 from agent_reach.ingest.json_stream import Record
 from agent_reach.ingest.pipeline import Pipeline
 from agent_reach.ingest.reading import start_reading
@@ -26,26 +26,30 @@ SEEDS = 10
 SHUFFLES = 30
 
 
-def view_of(items: list[Run | Label]) -> View:
+def view_of(items: list[Run | Label]) -> GraphView:
     store = SqliteStore()
     Pipeline(store, "bench").ingest_in_key_order(items)
     return read_view(store, "bench")[1]
 
 
-def read(path: Path, labels: Path | None = None) -> View:
+def read(path: Path, labels: Path | None = None) -> GraphView:
     reading = start_reading()
     return view_of([*reading.paths([path]), *(reading.labels(labels) if labels else [])])
 
 
-def false_alarms(view: View) -> int:
+def false_alarms(view: GraphView) -> int:
     alarms = 0
     for seed in range(SHUFFLES):
-        verdicts = random.Random(seed).sample([trace.verdict for trace in view.traces], len(view.traces))
-        traces = [
-            replace(trace, verdict=verdict) for trace, verdict in zip(view.traces, verdicts, strict=True)
+        verdicts = random.Random(seed).sample(
+            [trajectory.verdict for trajectory in view.trajectories], len(view.trajectories)
+        )
+        trajectories = [
+            replace(trajectory, verdict=verdict)
+            for trajectory, verdict in zip(view.trajectories, verdicts, strict=True)
         ]
         alarms += any(
-            finding.significant for finding in find(replace(view, traces=traces, outcomes=judge(traces)))
+            finding.significant
+            for finding in find(replace(view, trajectories=trajectories, outcomes=judge(trajectories)))
         )
     return alarms
 
@@ -59,7 +63,9 @@ def main() -> None:
             runs, planted = plant(originals, fault, seed)
             view = view_of(list(start_reading().records([Record(1, run) for run in runs], "planted")))
             ranks.append(
-                rank_of(planted, [[view.traces[run].run_id for run in each.runs] for each in find(view)])
+                rank_of(
+                    planted, [[view.trajectories[run].run_id for run in each.runs] for each in find(view)]
+                )
             )
         found = sum(rank in (1, 2, 3) for rank in ranks)
         targets.check(

@@ -66,7 +66,7 @@ def merge_each_decision(store: Neo4jStore, reduced: Sequence[StoredRun]) -> floa
     store.connection.write("CREATE CONSTRAINT IF NOT EXISTS FOR (n:Plain) REQUIRE n.id IS UNIQUE")
     steps = [
         {"source": here.state, "action": step.action, "target": there.state}
-        for stops, taken in (run.trace.path for run in reduced[::72])
+        for stops, taken in (run.trajectory.path for run in reduced[::72])
         for (here, there), step in zip(pairwise(stops), taken, strict=True)
     ]
     with store.connection.driver.session() as session:
@@ -87,11 +87,13 @@ def write_bare(store: Store, project: str, local: Store, reduced: Sequence[Store
             transaction.add(local.states(LOCAL), local.wordings(LOCAL))
 
     def renamed(run: StoredRun) -> StoredRun:
-        name = f"{run.trace.run_id}-{copy}"
-        return run._replace(trace=replace(run.trace, run_id=name, key=run_key(run.trace.version, name)))
+        name = f"{run.trajectory.run_id}-{copy}"
+        return run._replace(
+            trajectory=replace(run.trajectory, run_id=name, key=run_key(run.trajectory.version, name))
+        )
 
     def put(transaction: Transaction) -> None:
-        traces = (run.trace for run in batch if run.trace.verdict != "unknown")
+        traces = (run.trajectory for run in batch if run.trajectory.verdict != "unknown")
         transaction.put_labels([Label(trace.run_id, trace.verdict == "success") for trace in traces])
         transaction.put_runs(batch)
 
@@ -161,7 +163,7 @@ def measure(site: Site, runs: list[Run], local: Store, targets: Targets) -> None
     for copy in range(10):
         write_bare(store, "ten", local, reduced, copy)
     print(
-        f"       every trace of {store.count('ten'):,} runs read in {timed(lambda: store.traces('ten')):.1f} s"
+        f"       every trace of {store.count('ten'):,} runs read in {timed(lambda: store.trajectories('ten')):.1f} s"
     )
     clusters(store, "single")
     (one, short), (ten, long) = clusters(store, "one"), clusters(store, "ten")

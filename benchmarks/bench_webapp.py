@@ -212,7 +212,7 @@ def main() -> None:
             with served(db, {"AGENT_REACH_DB_PASSWORD": password}, folder) as address:
                 measure_pages(targets, address)
                 for project in COPIES:
-                    measure_changes(address, project, reduced[0].trace.version or "")
+                    measure_changes(address, project, reduced[0].trajectory.version or "")
         finally:
             stop(site.folder, [NEO4J._replace(grace=0)])
         measure_graphs(targets, folder)

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from agent_reach.graph import Filter, Path, Project, Settings, Signature, Spend, State, Trace, Wording
+from agent_reach.graph import Filter, Path, Project, Settings, Signature, Spend, State, Trajectory, Wording
 from agent_reach.model import FAILED_STATUSES, Verdict
 from agent_reach.store.protocol import StoredRun
 from agent_reach.values import compact_json
@@ -41,31 +41,45 @@ def wording_properties(number: int, wording: Wording) -> dict[str, Any]:
 
 def run_row(run: StoredRun, verdict: Verdict, actions: dict[str, str]) -> list[Any]:
     """A row for put_runs.cypher. `actions` numbers the actions of the whole batch, and is added to."""
-    trace = run.trace
-    stops, steps = trace.path
+    trajectory = run.trajectory
+    stops, steps = trajectory.path
     calls = [call for step in steps for call in step.calls]
-    tokens, cost, seconds = trace.spend
+    tokens, cost, seconds = trajectory.spend
     facts = (
-        *(trace.key, trace.run_id, trace.task_id, trace.version or None, trace.started_at, trace.ending),
-        *(trace.model, trace.tools, trace.metadata, trace.spend, trace.loop_spend),
+        *(
+            trajectory.key,
+            trajectory.run_id,
+            trajectory.task_id,
+            trajectory.version or None,
+            trajectory.started_at,
+            trajectory.ending,
+        ),
+        *(trajectory.model, trajectory.tools, trajectory.metadata, trajectory.spend, trajectory.loop_spend),
     )
     return [
         " ".join([stop.state for stop in stops]),
         " ".join([actions.setdefault(step.action, str(len(actions))) for step in steps]),
-        *(trace.key, id_hash(trace.run_id), trace.version or "", verdict, trace.ending, trace.run_id),
-        *(trace.task_id, trace.model, trace.started_at),
+        *(
+            trajectory.key,
+            id_hash(trajectory.run_id),
+            trajectory.version or "",
+            verdict,
+            trajectory.ending,
+            trajectory.run_id,
+        ),
+        *(trajectory.task_id, trajectory.model, trajectory.started_at),
         any(call.repeat for call in calls),
         sum(call.status in FAILED_STATUSES for call in calls),
         *(tokens if tokens is not None and abs(tokens) < 2**63 else None, cost, seconds),
-        *(trace.agents, [_entry(*pair) for pair in trace.metadata.items()]),
-        *(run.digest, compact_json(facts), trace.path.to_json(), run.body),
+        *(trajectory.agents, [_entry(*pair) for pair in trajectory.metadata.items()]),
+        *(run.digest, compact_json(facts), trajectory.path.to_json(), run.body),
     ]
 
 
-def trace_from(facts: str, verdict: Verdict, path: Path) -> Trace:
+def trace_from(facts: str, verdict: Verdict, path: Path) -> Trajectory:
     key, run_id, task, version, started, ending, model, tools, metadata, spend, looped = json.loads(facts)
     spent = Spend._make(spend), Spend._make(looped)
-    return Trace(
+    return Trajectory(
         key, run_id, task, version, started, ending, verdict, model, tuple(tools), metadata, *spent, path
     )
 

@@ -17,7 +17,7 @@ from agent_reach.cypher.connection import Connection, query
 from agent_reach.cypher.gds import GdsAlgorithms
 from agent_reach.cypher.properties import filter_parameters, id_hash, project_from, state_from, trace_from
 from agent_reach.cypher.transaction import Neo4jTransaction
-from agent_reach.graph import EVERYTHING, Filter, Path, Project, State, Trace, Transition, Wording
+from agent_reach.graph import EVERYTHING, Filter, Path, Project, State, Trajectory, Transition, Wording
 from agent_reach.migrations.neo4j import migrate_neo4j
 from agent_reach.model import Label
 from agent_reach.store.algorithms import GraphAlgorithms, InProcessAlgorithms
@@ -95,15 +95,15 @@ class Neo4jStore:
     def keys_of(self, project: str, run_id: str) -> list[str]:
         return [key for (key,) in self._read("keys_of_id", project, id_hash=id_hash(run_id))]
 
-    def traces(self, project: str, where: Filter = EVERYTHING) -> list[Trace]:
+    def trajectories(self, project: str, where: Filter = EVERYTHING) -> list[Trajectory]:
         parse = cache(Path.from_json)
-        traces = [
+        trajectories = [
             trace_from(facts, verdict, parse(path))
-            for path, verdict, runs in self._read("traces", project, **filter_parameters(where))
+            for path, verdict, runs in self._read("trajectories", project, **filter_parameters(where))
             if path and verdict  # Null if the run was deleted while it was being read.
             for facts in runs
         ]
-        return sorted(traces, key=attrgetter("key"))
+        return sorted(trajectories, key=attrgetter("key"))
 
     def bodies(self, project: str, keys: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         remaining = iter(keys)

@@ -90,17 +90,21 @@ class Neo4jTransaction:
     def put_runs(self, runs: Sequence[StoredRun]) -> None:
         if not runs:
             return
-        self._load_labels(run.trace.run_id for run in runs)
+        self._load_labels(run.trajectory.run_id for run in runs)
         actions: dict[str, str] = {}
         rows = [
-            run_row(run, verdict_for(run.trace.version, self._labels[run.trace.run_id].values()), actions)
+            run_row(
+                run,
+                verdict_for(run.trajectory.version, self._labels[run.trajectory.run_id].values()),
+                actions,
+            )
             for run in runs
         ]
-        keys = [run.trace.key for run in runs]
+        keys = [run.trajectory.key for run in runs]
         removed = self._unlink([key for key in keys if key not in self._absent])
         self._absent.difference_update(keys)
         self._change("put_runs", runs=rows, actions=list(actions))
-        paths = (run.trace.path for run in runs)
+        paths = (run.trajectory.path for run in runs)
         self._weigh(
             [([stop.state for stop in stops], [step.action for step in steps]) for stops, steps in paths],
             removed,

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from agent_reach.graph import Trace
+from agent_reach.graph import Trajectory
 from agent_reach.ingest.pipeline import BATCH, Pipeline, Tally
 from agent_reach.ingest.spans.assemble import SpanRules
 from agent_reach.ingest.spans.regrouping import Regrouped, by_trace, regroup
@@ -38,7 +38,9 @@ def ingest_spans(pipeline: Pipeline, spans: Iterable[Span]) -> Tally:
 def _ingest(pipeline: Pipeline, traces: Sequence[list[Span]]) -> Tally:
     store, rules = pipeline.store, pipeline.choices.rules
     while plan := regroup(store.bundles(pipeline.name), traces, rules.spans if rules else SpanRules()):
-        outdated = [run.trace for run in store.runs(pipeline.name, list(plan.heirs))] if plan.heirs else []
+        outdated = (
+            [run.trajectory for run in store.runs(pipeline.name, list(plan.heirs))] if plan.heirs else []
+        )
         with suppress(_Overtaken):
             return pipeline.ingest_assembled(plan.items, _Keeping(plan, outdated))
     return Counter()
@@ -47,7 +49,7 @@ def _ingest(pipeline: Pipeline, traces: Sequence[list[Span]]) -> Tally:
 class _Keeping:
     """Writes the spans in the transaction that writes their runs."""
 
-    def __init__(self, plan: Regrouped, outdated: list[Trace]) -> None:
+    def __init__(self, plan: Regrouped, outdated: list[Trajectory]) -> None:
         self._plan = plan
         self._outdated = outdated
         self.earlier = plan.earlier
@@ -72,7 +74,7 @@ class _Keeping:
             )
 
 
-def _inherited(transaction: Transaction, runs: list[tuple[Trace, Run | None]]) -> list[Label]:
+def _inherited(transaction: Transaction, runs: list[tuple[Trajectory, Run | None]]) -> list[Label]:
     """The labels of each run, moved to its heir. Where runs merge and a source disagrees, its failure wins."""
     ids = {run.run_id for pair in runs for run in pair if run}
     # Those that came from scores are made again, from the spans that each run now has.

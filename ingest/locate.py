@@ -23,14 +23,20 @@ class Locator:
     def __init__(self, store: Store, project: str, choices: Choices | None = None) -> None:
         with store.snapshot():
             self._settings = (choices or Choices()).within(existing_project(store, project))
-            traces, runs, states = store.traces(project), store.state_runs(project), store.states(project)
+            trajectories, runs, states = (
+                store.trajectories(project),
+                store.state_runs(project),
+                store.states(project),
+            )
         self._preparer = Preparer(Rules.from_json(self._settings.rules))
         self._embedder = Embedder(self._settings.embed_model)
-        self._fold = Fold(states, runs, len(traces), self._settings.threshold)
+        self._fold = Fold(states, runs, len(trajectories), self._settings.threshold)
         self._reducer = Reducer(self._settings.threshold)
         self._reducer.learn(state for state in states if state.id in self._fold.shown)
         # A situation that a stored run met is shown where that run is, even if a nearer state opened later.
-        self._met = {stop.situation: stop.state for trace in traces for stop in trace.path.stops}
+        self._met = {
+            stop.situation: stop.state for trajectory in trajectories for stop in trajectory.path.stops
+        }
 
     def locate(self, runs: Sequence[Run]) -> list[list[str | None]]:
         """For each run, the shown state before each decision and then after the last. None where none fits."""

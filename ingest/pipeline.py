@@ -24,9 +24,9 @@ from agent_reach.store.bodies import unpack
 from agent_reach.store.opening import existing_project
 from agent_reach.store.protocol import Store, Transaction
 
-Outcome = Literal["added", "replaced", "unchanged", "partial"]
+IngestOutcome = Literal["added", "replaced", "unchanged", "partial"]
 """What became of a run. A partial run is one that was left out because a fuller one is stored."""
-Tally = Counter[Outcome]
+Tally = Counter[IngestOutcome]
 
 BATCH = 500
 
@@ -44,7 +44,7 @@ def warn_of(tally: Tally, labels: Sequence[Label], store: Store, project: str) -
     if tally["replaced"]:
         log.warning("%d run(s) replaced an earlier one with the same run id and version.", tally["replaced"])
     if labels and (
-        unmatched := {label.run_id for label in labels} - {run.run_id for run in store.traces(project)}
+        unmatched := {label.run_id for label in labels} - {run.run_id for run in store.trajectories(project)}
     ):
         log.warning("%d label(s) match no run, such as %r.", len(unmatched), min(unmatched))
 
@@ -108,7 +108,7 @@ class Pipeline:
         settings = self.choices.within(self.store.project(self.name))
         with embedding_ahead(self._tools_for(settings)[1]) as offer:
             prepared, labels = self._prepare(items, settings, offer)
-        prepared.sort(key=lambda each: each.run.trace.key)
+        prepared.sort(key=lambda each: each.run.trajectory.key)
         tally = self._merge([], labels, settings)
         for start in range(0, len(prepared), BATCH):
             tally += self._merge(prepared[start : start + BATCH], [], settings)
@@ -119,7 +119,7 @@ class Pipeline:
         project = existing_project(self.store, self.name)
         settings = self.choices.over(project.settings)
         preparer, embedder = self._tools_for(settings)
-        started = {trace.key: trace.started_at for trace in self.store.traces(self.name)}
+        started = {trajectory.key: trajectory.started_at for trajectory in self.store.trajectories(self.name)}
         prepared = [
             preparer.prepare(unpack(body), started[key])
             for key, body in self.store.bodies(self.name, started)
@@ -176,7 +176,7 @@ class Pipeline:
 
         def change(transaction: Transaction) -> tuple[Tally, tuple[str, Reducer]]:
             project = transaction.project() or transaction.reset(settings)
-            keys = (each.run.trace.key for each in prepared)
+            keys = (each.run.trajectory.key for each in prepared)
             if project.settings != settings or self._joining.is_stale(transaction, keys):
                 raise _Moved
             if assembly:
@@ -221,7 +221,7 @@ def _put(
     runs = (each.run for each in prepared)
     transaction.put_runs(
         [
-            run._replace(trace=replace(run.trace, path=path))
+            run._replace(trajectory=replace(run.trajectory, path=path))
             for run, path in zip(runs, placed.paths, strict=True)
         ]
     )
@@ -231,14 +231,14 @@ def _sift(
     transaction: Transaction, prepared: Sequence[Prepared], whole: Container[str]
 ) -> tuple[list[Prepared], set[str], Tally]:
     """The runs that change something, one for each key, and the keys of partial runs. None in `whole` is partial."""
-    digests = transaction.digests([each.run.trace.key for each in prepared])
+    digests = transaction.digests([each.run.trajectory.key for each in prepared])
     fresh: dict[str, Prepared] = {}
     left_out = set()
     tally: Tally = Counter()
     for each in prepared:
-        key = each.run.trace.key
+        key = each.run.trajectory.key
         if key not in digests:
-            outcome: Outcome = "added"
+            outcome: IngestOutcome = "added"
         elif digests[key] == each.run.digest:
             outcome = "unchanged"
         elif key in whole:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from agent_reach.graph import Path, Spend, Trace, run_key
+from agent_reach.graph import Path, Spend, Trajectory, run_key
 from agent_reach.ingest.endings import infer_ending
 from agent_reach.ingest.rules import Rules
 from agent_reach.ingest.statuses import infer_status, is_empty
@@ -50,7 +50,7 @@ class Preparer:
         walked = walk(run)
         started_at = run.started_at or next((event.time for event in run.events if event.time), None)
         spend, loop_spend = _spend(run.events, walked)
-        trace = Trace(
+        trajectory = Trajectory(
             key=run_key(run.version, run.run_id),
             run_id=run.run_id,
             task_id=run.task_id,
@@ -68,7 +68,7 @@ class Preparer:
         labels = tuple(
             Label(run.run_id, done, source, run.version or "") for source, done in run.verdicts.items()
         )
-        return Prepared(StoredRun(trace, *pack(recorded)), walked, labels)
+        return Prepared(StoredRun(trajectory, *pack(recorded)), walked, labels)
 
     def _with_status(self, result: Event) -> Event:
         text = result.content or ""

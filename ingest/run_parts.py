@@ -31,7 +31,9 @@ class Joining:
             else:
                 yield item
         stored = (
-            {each.trace.key: each for each in self._store.runs(self._project, list(parts))} if parts else {}
+            {each.trajectory.key: each for each in self._store.runs(self._project, list(parts))}
+            if parts
+            else {}
         )
         for key, runs in parts.items():
             self._digests[key] = stored[key].digest if key in stored else None

@@ -32,7 +32,7 @@ _ENDINGS: dict[str, Ending] = {
 }
 
 
-class Judged(NamedTuple):
+class JudgedTrial(NamedTuple):
     outcome: Outcome
     reason: str
     run: Run
@@ -56,7 +56,7 @@ class Replay:
             raise AssertionError(self.reason)
 
 
-def replay_of(seed: Mapping[str, Any], trials: Sequence[Judged]) -> Replay:
+def replay_of(seed: Mapping[str, Any], trials: Sequence[JudgedTrial]) -> Replay:
     worst = min(trials, key=lambda trial: ("failed", "inconclusive", "passed").index(trial.outcome))
     alike = sum(trial.outcome == worst.outcome for trial in trials)
     verb = "was inconclusive" if worst.outcome == "inconclusive" else worst.outcome
@@ -99,50 +99,56 @@ def with_stand_ins(seed: Mapping[str, Any], stand_ins: Mapping[str, str | Sequen
 
 def judge_trial(
     seed: Mapping[str, Any], played: Played, check: Callable[[dict[str, Any]], object] | None
-) -> Judged:
+) -> JudgedTrial:
     halt = played.halt
     run = Run(
         seed["id"], played.events, ending=_ENDINGS[halt.cause] if halt else None, tools=tuple(seed["tools"])
     )
     run = _interpreted(seed, run)
     if trap := _trap_met(seed, run, played.given):
-        return Judged("failed", f"it walked into {trap}", run)
+        return JudgedTrial("failed", f"it walked into {trap}", run)
     if halt:
-        return Judged("inconclusive" if halt.cause == "unanswerable" else "failed", halt.reason, run)
+        return JudgedTrial("inconclusive" if halt.cause == "unanswerable" else "failed", halt.reason, run)
     if not any(event.role == "assistant" for event in run.events[played.given :]):
-        return Judged("failed", "it called no tool and returned no reply", run)
+        return JudgedTrial("failed", "it called no tool and returned no reply", run)
     if run.ending == seed.get("bad_ending"):
-        return Judged("failed", f"it ended in {run.ending} again", run)
+        return JudgedTrial("failed", f"it ended in {run.ending} again", run)
     if check and (done := as_success(check(run_to_chat(run)), "the check's answer")) is not None:
-        return Judged("passed" if done else "failed", f"the check {'passed' if done else 'failed'}", run)
+        return JudgedTrial("passed" if done else "failed", f"the check {'passed' if done else 'failed'}", run)
     if check:
-        return Judged("inconclusive", "the check gave no verdict", run)
+        return JudgedTrial("inconclusive", "the check gave no verdict", run)
     return _unchecked(seed, run)
 
 
-def _unchecked(seed: Mapping[str, Any], run: Run) -> Judged:
+def _unchecked(seed: Mapping[str, Any], run: Run) -> JudgedTrial:
     """What can be said of a trial that met no trap, without the user's check."""
     kind = seed["trap"].get("kind")
     calls = [call_key(call.name, call.arguments) for event in run.events for call in event.calls]
     recorded = [call_key(each["tool"], each["arguments"]) for each in seed["tool_results"]]
     if kind == "dropped_message" and not any(event.recipient for event in run.events):
-        return Judged("inconclusive", "no message between agents was seen, so only a `check` can tell", run)
+        return JudgedTrial(
+            "inconclusive", "no message between agents was seen, so only a `check` can tell", run
+        )
     # The limit that stopped the recorded run is not in force here, so a replay has to need less.
     if kind == "ending" and seed.get("bad_ending") in ("max_turns", "timeout"):
         if not recorded:
-            return Judged("inconclusive", "the failed run hit a limit, and only a `check` can tell", run)
+            return JudgedTrial("inconclusive", "the failed run hit a limit, and only a `check` can tell", run)
         if len(calls) >= len(recorded):
-            return Judged(
+            return JudgedTrial(
                 "failed", f"it made as many calls as the run that ended in {seed['bad_ending']}", run
             )
     if kind:
-        return Judged("passed", f"it kept clear of {seed['trap'].get('description')}", run)
+        return JudgedTrial("passed", f"it kept clear of {seed['trap'].get('description')}", run)
     if calls and calls == recorded:
-        return Judged("failed", "it made the very calls that the failed run made", run)
-    return Judged("inconclusive", "the failed run met no dead end or loop, so only a `check` can tell", run)
+        return JudgedTrial("failed", "it made the very calls that the failed run made", run)
+    return JudgedTrial(
+        "inconclusive", "the failed run met no dead end or loop, so only a `check` can tell", run
+    )
 
 
-def recorded_line(seed: Mapping[str, Any], trial: Judged, number: int, version: str | None) -> dict[str, Any]:
+def recorded_line(
+    seed: Mapping[str, Any], trial: JudgedTrial, number: int, version: str | None
+) -> dict[str, Any]:
     """An inconclusive trial has no verdict."""
     run = replace(
         trial.run,

@@ -65,7 +65,7 @@ def diff_context(diff: VersionDiff) -> dict[str, Any]:
 
 
 def _shares(diff: VersionDiff, before: int, after: int) -> tuple[float, float]:
-    return before / diff.split, after / (len(diff.view.traces) - diff.split)
+    return before / diff.split, after / (len(diff.view.trajectories) - diff.split)
 
 
 def _way(before: float, after: float) -> str:

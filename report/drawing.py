@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.rates import Rate, percent
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 from agent_reach.report.templating import environment
 
 Drawn = dict[str, Any]
@@ -68,12 +68,12 @@ def colour(rate: float | None, usual: float) -> str:
     )
 
 
-def acting_agents(view: View) -> dict[str, str]:
+def acting_agents(view: GraphView) -> dict[str, str]:
     """Who most often decides at each state. Empty unless several agents do."""
     acts = Counter(
         (state, step.agent)
-        for trace, route in zip(view.traces, view.routes, strict=True)
-        for state, step in zip(route, trace.path.steps, strict=False)
+        for trajectory, route in zip(view.trajectories, view.routes, strict=True)
+        for state, step in zip(route, trajectory.path.steps, strict=False)
         if step.agent
     )
     agents = dict(sorted(acts, key=lambda each: (acts[each], each)))
@@ -85,7 +85,7 @@ def end_nodes(analysis: ProjectAnalysis) -> Iterator[Drawn]:
     overall = outcomes.failure_rate()
     well = "Success" if outcomes.basis == "verdicts" else "Unverified"
     for name, label, runs in (
-        (START, "Start", len(analysis.view.traces)),
+        (START, "Start", len(analysis.view.trajectories)),
         (WELL, well, overall.total - overall.hits),
         (BADLY, outcomes.word.capitalize(), overall.hits),
     ):

@@ -23,7 +23,7 @@ class Facts:
 
     @cached_property
     def looping(self) -> int:
-        return sum(trace.looping for trace in self._analysis.view.traces)
+        return sum(trajectory.looping for trajectory in self._analysis.view.trajectories)
 
     @cached_property
     def notes(self) -> list[str]:

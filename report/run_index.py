@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from agent_reach.analysis.outcomes import Runs, as_runs, numbered
-from agent_reach.analysis.view import View
-from agent_reach.graph import Path, Trace
+from agent_reach.analysis.view import GraphView
+from agent_reach.graph import Path, Trajectory
 
 _MOST_CHOICES = 40
 
@@ -26,14 +26,14 @@ class Paged(NamedTuple):
 
 
 class RunIndex:
-    def __init__(self, view: View) -> None:
-        self._traces = traces = view.traces
-        self.started = np.array([trace.started_at for trace in traces], float)
-        self.succeeded = np.array([trace.verdict == "success" for trace in traces], bool)
+    def __init__(self, view: GraphView) -> None:
+        self._trajectories = trajectories = view.trajectories
+        self.started = np.array([trajectory.started_at for trajectory in trajectories], float)
+        self.succeeded = np.array([trajectory.verdict == "success" for trajectory in trajectories], bool)
         self.newest_first = np.argsort(-self.started, kind="stable")
         self._rank = np.argsort(self.newest_first)
-        self._offers = list(dict.fromkeys(trace.tools for trace in traces))
-        self._offer_of = numbered(trace.tools for trace in traces)
+        self._offers = list(dict.fromkeys(trajectory.tools for trajectory in trajectories))
+        self._offer_of = numbered(trajectory.tools for trajectory in trajectories)
 
     def page(self, runs: Runs | None, number: int, size: int) -> Paged:
         """Of these runs or of all, newest first. A page past the end is the last one."""
@@ -62,15 +62,15 @@ class RunIndex:
     def choices(self) -> dict[str, list[str]]:
         """The commonest values to filter on."""
         values: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for trace in self._traces:
-            for key, value in trace.metadata.items():
+        for trajectory in self._trajectories:
+            for key, value in trajectory.metadata.items():
                 values[key][value] += 1
-        paths = {id(trace.path): trace for trace in self._traces}.values()
+        paths = {id(trajectory.path): trajectory for trajectory in self._trajectories}.values()
         # Keys with few values are the ones that group runs.
         keys = sorted(values, key=lambda key: (len(values[key]) == 1, len(values[key]), key))[:_MOST_CHOICES]
         return {
-            "version": _commonest(trace.version or "" for trace in self._traces),
-            "agent": _commonest(agent for trace in paths for agent in trace.agents),
+            "version": _commonest(trajectory.version or "" for trajectory in self._trajectories),
+            "agent": _commonest(agent for trajectory in paths for agent in trajectory.agents),
             "meta": [
                 f"{key}={value}" for key in keys for value, _ in values[key].most_common(8) if len(value) < 80
             ],
@@ -79,17 +79,24 @@ class RunIndex:
     @cached_property
     def _texts(self) -> tuple[list[str], list[str], Runs]:
         """Runs that went alike share one path object, whose text is made once."""
-        paths = {id(trace.path): trace.path for trace in self._traces}
-        path_of = numbered(id(trace.path) for trace in self._traces)
-        return list(map(_own_text, self._traces)), list(map(_path_text, paths.values())), path_of
+        paths = {id(trajectory.path): trajectory.path for trajectory in self._trajectories}
+        path_of = numbered(id(trajectory.path) for trajectory in self._trajectories)
+        return list(map(_own_text, self._trajectories)), list(map(_path_text, paths.values())), path_of
 
 
 def _commonest(values: Iterable[str]) -> list[str]:
     return sorted(value for value, _ in Counter(values).most_common(_MOST_CHOICES))
 
 
-def _own_text(trace: Trace) -> str:
-    parts = (trace.run_id, trace.task_id, trace.version, trace.model, trace.ending, *trace.metadata.values())
+def _own_text(trajectory: Trajectory) -> str:
+    parts = (
+        trajectory.run_id,
+        trajectory.task_id,
+        trajectory.version,
+        trajectory.model,
+        trajectory.ending,
+        *trajectory.metadata.values(),
+    )
     return "\n".join(filter(None, parts)).casefold()
 
 

@@ -39,8 +39,8 @@ def action_matrix(
 def ending_rows(analysis: ProjectAnalysis) -> list[tuple[str, Counter[str]]]:
     """Each ending that occurs, the commonest first, with its runs by verdict."""
     rows = {ending: Counter[str]() for ending in ENDINGS}
-    for trace in analysis.view.traces:
-        rows[trace.ending][trace.verdict] += 1
+    for trajectory in analysis.view.trajectories:
+        rows[trajectory.ending][trajectory.verdict] += 1
     return sorted(((ending, runs) for ending, runs in rows.items() if runs), key=lambda row: -row[1].total())
 
 

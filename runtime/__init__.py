@@ -10,10 +10,11 @@ from agent_reach.runtime.health import Health
 from agent_reach.runtime.memory import Memory, Summary, Turn
 from agent_reach.runtime.monitor import Monitor
 from agent_reach.runtime.optimizer import Optimizer
+from agent_reach.runtime.outcome import Outcome
 from agent_reach.runtime.permissions import Grant, Permissions
 from agent_reach.runtime.planner import Planner
 from agent_reach.runtime.registry import Registry
-from agent_reach.runtime.request import Outcome, Request, Step, Ticket
+from agent_reach.runtime.request import Request, Step, Ticket
 from agent_reach.runtime.runtime import Runtime
 
 __all__ = [

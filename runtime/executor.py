@@ -15,12 +15,13 @@ from agent_reach.runtime.declarations import Tool
 from agent_reach.runtime.failures import Failure, StepError
 from agent_reach.runtime.invoking import invoke, is_stored, outputs_of
 from agent_reach.runtime.monitor import Monitor, record_note
+from agent_reach.runtime.outcome import Outcome
 from agent_reach.runtime.permissions import Permissions, unknown_tool
 from agent_reach.runtime.planner import unmet_precondition
 from agent_reach.runtime.progress import Progress
 from agent_reach.runtime.recoveries import Ask, Recoverer, Table, recovery_table
 from agent_reach.runtime.registry import Registry
-from agent_reach.runtime.request import Outcome, Request, Step, Ticket
+from agent_reach.runtime.request import Request, Step, Ticket
 from agent_reach.runtime.tickets import HAND_OFF, make_ticket, redacted, todo_for
 from agent_reach.values import json_in_text
 

@@ -13,7 +13,7 @@ Recovery = Literal["retry", "equivalent", "repair", "ask_user", "hand_off"]
 _LONGEST_REASON = 500
 
 
-class Kind(NamedTuple):
+class FailureKind(NamedTuple):
     layer: Layer | None
     recoveries: tuple[Recovery, ...]
     todo: str
@@ -21,45 +21,55 @@ class Kind(NamedTuple):
 
 _GRANT = "Decide whether the user may do this. If so, give the grant or do it for them."
 KINDS = {
-    "timeout": Kind("tool", ("retry", "equivalent", "hand_off"), "Check the tool, then do the step."),
-    "unavailable": Kind("tool", ("retry", "equivalent", "hand_off"), "Check the tool, then do the step."),
-    "crashed": Kind("tool", ("equivalent", "hand_off"), "Mend the tool, then do the step."),
-    "changed_schema": Kind(
+    "timeout": FailureKind("tool", ("retry", "equivalent", "hand_off"), "Check the tool, then do the step."),
+    "unavailable": FailureKind(
+        "tool", ("retry", "equivalent", "hand_off"), "Check the tool, then do the step."
+    ),
+    "crashed": FailureKind("tool", ("equivalent", "hand_off"), "Mend the tool, then do the step."),
+    "changed_schema": FailureKind(
         "tool", ("equivalent", "hand_off"), "Bring the tool and its declaration into line."
     ),
-    "bad_arguments": Kind(
+    "bad_arguments": FailureKind(
         "tool", ("repair", "ask_user", "hand_off"), "Correct the arguments and do the step."
     ),
-    "missing_tool": Kind(
+    "missing_tool": FailureKind(
         "tool", ("equivalent", "hand_off"), "Do this yourself: the agent has no tool for it."
     ),
-    "not_stored": Kind("tool", ("hand_off",), "Find out why the change was not stored, then make it."),
-    "missing_argument": Kind(
+    "not_stored": FailureKind("tool", ("hand_off",), "Find out why the change was not stored, then make it."),
+    "missing_argument": FailureKind(
         "context", ("repair", "ask_user", "hand_off"), "Find the value and do the step."
     ),
-    "not_found": Kind("context", ("ask_user", "equivalent", "hand_off"), "Find out what the user means."),
-    "no_context": Kind("context", ("hand_off",), "Answer the user, and add the answer to a data source."),
-    "precondition": Kind("context", ("hand_off",), "Establish what the step needs, then do it."),
-    "forgotten": Kind(
+    "not_found": FailureKind(
+        "context", ("ask_user", "equivalent", "hand_off"), "Find out what the user means."
+    ),
+    "no_context": FailureKind(
+        "context", ("hand_off",), "Answer the user, and add the answer to a data source."
+    ),
+    "precondition": FailureKind("context", ("hand_off",), "Establish what the step needs, then do it."),
+    "forgotten": FailureKind(
         "memory", ("ask_user", "hand_off"), "Take the value from the user's earlier conversations."
     ),
-    "denied": Kind(
+    "denied": FailureKind(
         "permission", ("hand_off",), "Check the tool's credentials, or do the step with your own."
     ),
-    "no_grant": Kind("permission", ("hand_off",), _GRANT),
-    "expired_grant": Kind("permission", ("hand_off",), _GRANT),
-    "outside_grant": Kind("permission", ("hand_off",), _GRANT),
-    "outside_use": Kind(
+    "no_grant": FailureKind("permission", ("hand_off",), _GRANT),
+    "expired_grant": FailureKind("permission", ("hand_off",), _GRANT),
+    "outside_grant": FailureKind("permission", ("hand_off",), _GRANT),
+    "outside_use": FailureKind(
         "permission", ("hand_off",), "Decide whether the request really calls for this tool."
     ),
-    "unconfirmed": Kind("permission", ("hand_off",), "Ask the user whether they want this exact change."),
-    "declined": Kind("permission", (), "Ask the user what they want instead."),
-    "refused": Kind(
+    "unconfirmed": FailureKind(
+        "permission", ("hand_off",), "Ask the user whether they want this exact change."
+    ),
+    "declined": FailureKind("permission", (), "Ask the user what they want instead."),
+    "refused": FailureKind(
         None, ("repair", "hand_off"), "Read the tool's answer, and decide what to offer the user."
     ),
-    "no_plan": Kind(None, ("hand_off",), "Handle the request yourself."),
-    "wrong_result": Kind(None, ("hand_off",), "Check the steps done, and give the user a correct answer."),
-    "handed_off": Kind(None, ("hand_off",), "Handle the request yourself."),
+    "no_plan": FailureKind(None, ("hand_off",), "Handle the request yourself."),
+    "wrong_result": FailureKind(
+        None, ("hand_off",), "Check the steps done, and give the user a correct answer."
+    ),
+    "handed_off": FailureKind(None, ("hand_off",), "Handle the request yourself."),
 }
 
 

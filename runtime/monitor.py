@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from agent_reach.model import Event, Status
-from agent_reach.probe.notes import Described
+from agent_reach.probe.notes import Described, post
 from agent_reach.probe.runs import Recording, record_event, record_message, run, set_verdict
-from agent_reach.probe.scope import current, innermost, leave, post
+from agent_reach.probe.scope import current, innermost, leave
 from agent_reach.probe.tool_calls import begin_call, end_call
 from agent_reach.runtime.failures import Failure, StepError, shortened
 from agent_reach.runtime.request import Request, Step

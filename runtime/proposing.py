@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from agent_reach.analysis.findings.finding import find
 from agent_reach.analysis.metrics.layer_patterns import LAYERS, error_sign, stated
 from agent_reach.analysis.project import read_view
-from agent_reach.graph import Filter, Trace, stable_id
+from agent_reach.graph import Filter, Trajectory, stable_id
 from agent_reach.model import FAILED_STATUSES, Run, pair_results
 from agent_reach.reducer.gists import error_gist
 from agent_reach.runtime.amendments import Action, Proposal
@@ -44,13 +44,15 @@ def propose(store: Store, project: str, where: Filter, known: Known) -> list[Pro
     needs: defaultdict[_Change, set[int]] = defaultdict(set)
     with store.snapshot():
         _, view = read_view(store, project, where)
-        stumbled = {trace.key: run for run, trace in enumerate(view.traces) if _errors(trace)}
+        stumbled = {
+            trajectory.key: run for run, trajectory in enumerate(view.trajectories) if _errors(trajectory)
+        }
         for key, body in store.bodies(project, stumbled):
-            for change in _from_errors(view.traces[stumbled[key]], unpack(body), known):
+            for change in _from_errors(view.trajectories[stumbled[key]], unpack(body), known):
                 needs[change].add(stumbled[key])
     failed = view.outcomes.failed
-    for run, trace in enumerate(view.traces):
-        for change in _from_failure(trace, known) if failed[run] else ():
+    for run, trajectory in enumerate(view.trajectories):
+        for change in _from_failure(trajectory, known) if failed[run] else ():
             needs[change].add(run)
 
     ranked = sorted(
@@ -58,7 +60,7 @@ def propose(store: Store, project: str, where: Filter, known: Known) -> list[Pro
     )
     ranked = ranked[:_MOST_PROPOSALS]
     covered = {run for _, runs in ranked for run in runs}
-    for finding in find(view) if view.traces else ():
+    for finding in find(view) if view.trajectories else ():
         runs = set(finding.runs.tolist())
         if finding.significant and len(runs & covered) < _SAME_RUNS * len(runs):
             ranked.append(
@@ -68,26 +70,26 @@ def propose(store: Store, project: str, where: Filter, known: Known) -> list[Pro
         Proposal(
             id=stable_id("p", change.action, change.target, change.parameter, change.value, length=10),
             failures=int(failed[list(runs)].sum()),
-            run_ids=tuple(sorted(view.traces[run].run_id for run in runs)),
+            run_ids=tuple(sorted(view.trajectories[run].run_id for run in runs)),
             **change._asdict(),
         )
         for change, runs in ranked
     ]
 
 
-def _errors(trace: Trace) -> set[tuple[int, int]]:
+def _errors(trajectory: Trajectory) -> set[tuple[int, int]]:
     """The decision and the position of each failed call."""
     return {
         (step.event, position)
-        for step in trace.path.steps
+        for step in trajectory.path.steps
         for position, call in enumerate(step.calls)
         if call.status in FAILED_STATUSES
     }
 
 
-def _from_errors(trace: Trace, run: Run, known: Known) -> Iterator[_Change]:
+def _from_errors(trajectory: Trajectory, run: Run, known: Known) -> Iterator[_Change]:
     """What the errors of any run show, whether or not the runtime recorded it."""
-    errors = _errors(trace)
+    errors = _errors(trajectory)
     for index, (decision, position) in pair_results(run.events).items():
         if (decision, position) not in errors:
             continue
@@ -100,7 +102,7 @@ def _from_errors(trace: Trace, run: Run, known: Known) -> Iterator[_Change]:
         if layer in ("permission", "memory") or kind in ("denied", "timeout", "unavailable", "overflow"):
             continue
         if kind == "missing_tool" or text.endswith(f"There is no tool {call.name}."):
-            if tool is None and call.name not in trace.tools:
+            if tool is None and call.name not in trajectory.tools:
                 yield _Change(
                     "add_tool", f"Add the missing tool {call.name}, which the agent calls", "tool", call.name
                 )
@@ -119,9 +121,9 @@ def _from_errors(trace: Trace, run: Run, known: Known) -> Iterator[_Change]:
             yield _Change("describe", title, layer, call.name, parameter, f"Avoid this error: {template}.")
 
 
-def _from_failure(trace: Trace, known: Known) -> Iterator[_Change]:
+def _from_failure(trajectory: Trajectory, known: Known) -> Iterator[_Change]:
     """What the runtime recorded with a failed run. A block in a run that succeeded was right, and is left alone."""
-    metadata = trace.metadata
+    metadata = trajectory.metadata
     kind, name, intent = (
         metadata.get("failure.kind"),
         metadata.get("failure.tool", ""),
@@ -143,7 +145,7 @@ def _from_failure(trace: Trace, known: Known) -> Iterator[_Change]:
     elif kind == "expired_grant" and tool and (point := known.points.get(tool.permission or "")):
         title = f"Grants of {point.name} expire too soon: let them last {2 * point.seconds / 60:g} minutes"
         # Runs from before the last lengthening would otherwise ask for another, and another.
-        if trace.started_at > known.lengthened_at.get(point.name, 0):
+        if trajectory.started_at > known.lengthened_at.get(point.name, 0):
             yield _Change("lengthen_grant", title, "permission", point.name, value=2 * point.seconds)
     elif kind in ("no_grant", "outside_grant") and tool:
         title = f"Grants of {tool.permission} may be too narrow for {name}: review where your code gives them"

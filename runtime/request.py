@@ -1,17 +1,13 @@
-"""A request, a plan for it, and how it came out."""
+"""A request, a plan for it, and the ticket that hands it to a person."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent_reach.errors import InputError
-from agent_reach.runtime.failures import Failure
-
-if TYPE_CHECKING:
-    from agent_reach.runtime.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -75,34 +71,3 @@ class Ticket:
     todo: str
     layer: str | None
     run_id: str | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Outcome:
-    """`success` is None where every step worked but nothing checked the result: a reply is not a success.
-
-    `steps` are the calls that worked, as they were made, and `result` is what the last one returned.
-    """
-
-    success: bool | None
-    steps: Plan = ()
-    result: Any = None
-    data: Mapping[str, Any] = field(default_factory=dict)
-    failure: Failure | None = None
-    ticket: Ticket | None = None
-    reply: str | None = None
-    run_id: str | None = None
-    _progress: Progress | None = field(default=None, repr=False, compare=False)
-
-    def __str__(self) -> str:
-        """What to hand back to a model as the tool's result."""
-        if self.failure is None:
-            return (
-                self.result
-                if isinstance(self.result, str)
-                else json.dumps(self.result, ensure_ascii=False, default=str)
-            )
-        caution = " The change may have happened, so do not repeat it." * self.failure.may_have_happened
-        return f"{self.failure}{caution}" + (
-            f" A person has it as ticket {self.ticket.id}." if self.ticket else ""
-        )

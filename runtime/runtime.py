@@ -16,12 +16,13 @@ from agent_reach.runtime.executor import Executor
 from agent_reach.runtime.failures import Failure, StepError
 from agent_reach.runtime.memory import SHOWN_CONCLUSIONS, Memory
 from agent_reach.runtime.monitor import Monitor, record_note
+from agent_reach.runtime.outcome import Outcome
 from agent_reach.runtime.permissions import Permissions
 from agent_reach.runtime.planner import Planner
 from agent_reach.runtime.progress import Progress
 from agent_reach.runtime.recoveries import Ask, Table
 from agent_reach.runtime.registry import Registry
-from agent_reach.runtime.request import Outcome, Plan, Request, Step, Ticket
+from agent_reach.runtime.request import Plan, Request, Step, Ticket
 
 PASSAGES = "passages"
 _REPLY = (

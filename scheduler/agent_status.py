@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from agent_reach.scheduler.answer import Plan
 from agent_reach.scheduler.conditions import Predicate
 from agent_reach.scheduler.fleet import Agent, Score, Settings, spare, total
-from agent_reach.scheduler.problem import Problem, Scope
+from agent_reach.scheduler.problem import SearchBounds, SearchProblem
 from agent_reach.scheduler.rates import Rates
 from agent_reach.scheduler.robust_plans import Judge
 from agent_reach.scheduler.state import State
@@ -17,8 +17,8 @@ _GOALS_REMEMBERED = 1_000
 _log = logging.getLogger("agent_reach")
 
 
-class Seat:
-    def __init__(self, agent: Agent, settings: Settings, scope: Scope) -> None:
+class AgentStatus:
+    def __init__(self, agent: Agent, settings: Settings, scope: SearchBounds) -> None:
         self.agent, self._settings, self._scope = agent, settings, scope
         self.rates = Rates(agent.actions, settings)
         self.plans: list[Plan] = []
@@ -42,7 +42,9 @@ class Seat:
     def judge(self, goal: tuple[Predicate, ...]) -> Judge:
         actions, judge = self.rates.actions, self._judges.get(goal)
         if judge is None or judge.problem.actions is not actions:
-            problem = judge.problem.with_rates(actions) if judge else Problem(actions, goal, self._scope)
+            problem = (
+                judge.problem.with_rates(actions) if judge else SearchProblem(actions, goal, self._scope)
+            )
             judge = Judge(problem, self._settings.max_steps)
             if len(self._judges) > _GOALS_REMEMBERED:
                 self._judges.clear()

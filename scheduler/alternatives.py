@@ -8,14 +8,14 @@ from itertools import count
 from math import inf
 
 from agent_reach.scheduler.answer import Plan
-from agent_reach.scheduler.problem import Problem, Space, modes
+from agent_reach.scheduler.problem import SearchProblem, Space, modes
 from agent_reach.scheduler.search import Move
 from agent_reach.scheduler.state import State
 
 _SEARCHES_A_PLAN = 100
 
 
-def distinct_plans(problem: Problem, state: State, wanted: int, max_steps: int) -> list[Plan]:
+def distinct_plans(problem: SearchProblem, state: State, wanted: int, max_steps: int) -> list[Plan]:
     """Cheapest first, with destructive plans last. A reordering or a padding of a plan is not another."""
     space = problem.space()
     plans: dict[frozenset[int], Plan] = {}
@@ -30,7 +30,7 @@ def distinct_plans(problem: Problem, state: State, wanted: int, max_steps: int) 
 
 
 def _by_cost(
-    problem: Problem, space: Space, state: State, safe: bool, max_steps: int, searches: int
+    problem: SearchProblem, space: Space, state: State, safe: bool, max_steps: int, searches: int
 ) -> Iterator[tuple[Move, ...]]:
     """The cheapest path, then the cheapest without each of its actions, and so on."""
     start, order = space.node(state), count()

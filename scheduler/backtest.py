@@ -12,7 +12,7 @@ from agent_reach.chat import run_to_chat
 from agent_reach.model import FAILED_STATUSES, Label, Run, Verdict, pair_results
 from agent_reach.scheduler.action import Action, after, can_run
 from agent_reach.scheduler.conditions import Condition, Predicate, holds
-from agent_reach.scheduler.problem import MAX_STEPS, Problem
+from agent_reach.scheduler.problem import MAX_STEPS, SearchProblem
 from agent_reach.scheduler.reachability import ReachabilityGraph
 from agent_reach.scheduler.state import ModelError, State, as_state
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from agent_reach.ingest.rules import Rules
     from agent_reach.scheduler.runs import Source
 
-Kind = Literal[
+MistakeKind = Literal[
     "unreachable_but_succeeded",
     "unavailable_but_worked",
     "precondition_not_needed",
@@ -36,7 +36,7 @@ _MOST_POSSIBLE = 1_000
 class Mistake:
     """One way in which the model was wrong, with the runs that show it."""
 
-    kind: Kind
+    kind: MistakeKind
     text: str
     run_ids: tuple[str, ...]
 
@@ -100,7 +100,7 @@ def replay_reading(
         played.append((item, _start_of(item, start), worked))
     reading.require()
 
-    shown: defaultdict[tuple[Kind, str], list[str]] = defaultdict(list)
+    shown: defaultdict[tuple[MistakeKind, str], list[str]] = defaultdict(list)
     unknown = 0
     for run, state, worked in played:
         verdict = verdict_for(run.version, verdicts[run.run_id])
@@ -139,8 +139,8 @@ def _calls(run: Run, actions: Mapping[str, Action]) -> Iterator[tuple[str, bool]
 
 
 def _mistakes(
-    problem: Problem, start: State, worked: Sequence[Action], verdict: Verdict
-) -> Iterator[tuple[Kind, str]]:
+    problem: SearchProblem, start: State, worked: Sequence[Action], verdict: Verdict
+) -> Iterator[tuple[MistakeKind, str]]:
     """A run does not record which outcome an action had, so the model is wrong only if it is for them all."""
     possible, scope = [start], problem.scope
     for action in worked:

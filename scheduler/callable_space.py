@@ -6,7 +6,7 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 
 from agent_reach.scheduler.action import Action, after, can_run
 from agent_reach.scheduler.conditions import Predicate, holds
-from agent_reach.scheduler.search import Move, View, Weigh
+from agent_reach.scheduler.search import Move, Weigh, WeightedSpace
 from agent_reach.scheduler.state import Alike, State
 
 
@@ -34,7 +34,7 @@ class CalledSpace:
             self.states.append(state)
         return node
 
-    def view(self, weigh: Weigh, safe: bool) -> View:
+    def view(self, weigh: Weigh, safe: bool) -> WeightedSpace:
         # No outcome of an action is lighter than the action would be with only that one.
         least = sorted((weigh(self._sure[index]), index) for index in self.relevant)
         unmet, edges = self._unmet, self._edges
@@ -50,7 +50,7 @@ class CalledSpace:
                     if not (guarded and unmet[target] & ~unmet[node]):
                         yield target, weight if move.share == 1 else weigh(move), move
 
-        return View(forward, lambda node: unmet[node].bit_count())
+        return WeightedSpace(forward, lambda node: unmet[node].bit_count())
 
     def _results(self, node: int, index: int) -> list[tuple[int, Move]]:
         action, state = self._actions[index], self.states[node]

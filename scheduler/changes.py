@@ -11,7 +11,7 @@ from agent_reach.scheduler.action import Action
 from agent_reach.scheduler.answer import Change, Rescue
 from agent_reach.scheduler.callable_space import CalledSpace
 from agent_reach.scheduler.candidates import candidates
-from agent_reach.scheduler.problem import Problem, Space, modes
+from agent_reach.scheduler.problem import SearchProblem, Space, modes
 from agent_reach.scheduler.search import Move, search
 from agent_reach.scheduler.state import ModelError, State
 
@@ -19,7 +19,7 @@ _EFFORT = 100_000  # States visited over all the sets tried, with each set count
 _STATES_PROBED = 50
 
 
-def smallest_change(problem: Problem, space: Space, state: State) -> tuple[tuple[Change, ...], bool]:
+def smallest_change(problem: SearchProblem, space: Space, state: State) -> tuple[tuple[Change, ...], bool]:
     """The changes, and whether they are known to be enough. If not, they are the root causes to look at.
 
     Root causes come first: otherwise the smallest change would always be to declare the last step done.
@@ -55,7 +55,7 @@ def _changed(state: State, changes: Sequence[Change]) -> State:
     return State({**state.features, **{each.feature: each.value for each in changes if each.feature}})
 
 
-def _works(problem: Problem, space: Space, state: State, changes: Sequence[Change]) -> tuple[bool, int]:
+def _works(problem: SearchProblem, space: Space, state: State, changes: Sequence[Change]) -> tuple[bool, int]:
     features = [change.feature for change in changes if change.feature]
     if len(set(features)) < len(features):
         return False, 0
@@ -71,7 +71,7 @@ def _works(problem: Problem, space: Space, state: State, changes: Sequence[Chang
 
 
 def with_rescues(
-    problem: Problem, state: State, changes: Sequence[Change], helpers: Mapping[str, Sequence[Action]]
+    problem: SearchProblem, state: State, changes: Sequence[Change], helpers: Mapping[str, Sequence[Action]]
 ) -> tuple[Change, ...]:
     """Each change, with the agent that makes it needless in the fewest borrowed actions, if one does."""
     rescued = []
@@ -84,7 +84,7 @@ def with_rescues(
             for agent, lent in helpers.items()
             if (
                 offer := _rescue(
-                    Problem([*own, *lent], problem.goal, problem.scope),
+                    SearchProblem([*own, *lent], problem.goal, problem.scope),
                     len(own),
                     agent,
                     _changed(state, rest),
@@ -96,7 +96,7 @@ def with_rescues(
     return tuple(rescued)
 
 
-def _rescue(joint: Problem, own: int, agent: str, state: State) -> Rescue | None:
+def _rescue(joint: SearchProblem, own: int, agent: str, state: State) -> Rescue | None:
     """The actions of `joint` from position `own` on are the other agent's."""
     space = joint.space()
 

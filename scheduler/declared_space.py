@@ -13,7 +13,7 @@ from typing import Any, cast
 
 from agent_reach.scheduler.action import Action
 from agent_reach.scheduler.conditions import Condition, Predicate
-from agent_reach.scheduler.search import Move, View, Weigh
+from agent_reach.scheduler.search import Move, Weigh, WeightedSpace
 from agent_reach.scheduler.state import State, frozen
 
 _REMEMBERED_VALUES = 1_000
@@ -68,7 +68,7 @@ class DeclaredSpace:
                 node ^= self._absent[feature] ^ failed
         return node
 
-    def view(self, weigh: Weigh, safe: bool) -> View:
+    def view(self, weigh: Weigh, safe: bool) -> WeightedSpace:
         goal = self._goal
         moves = [
             (needs | guard if safe else needs, touched, ~touched, failed, weight, move)
@@ -90,7 +90,7 @@ class DeclaredSpace:
                 if demand & touched and not demand & failed and weight < slack
             ]
 
-        return View(forward, lambda node: (node & goal).bit_count(), backward, goal)
+        return WeightedSpace(forward, lambda node: (node & goal).bit_count(), backward, goal)
 
     def _change(self, effect: Mapping[str, Any]) -> tuple[int, int]:
         """The bits that an effect decides, and those of them that it sets."""

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from agent_reach.scheduler.action import after, can_run
 from agent_reach.scheduler.conditions import holds
-from agent_reach.scheduler.problem import Problem
-from agent_reach.scheduler.search import Label, Move, trail
+from agent_reach.scheduler.problem import SearchProblem
+from agent_reach.scheduler.search import Move, SearchLabel, trail
 from agent_reach.scheduler.state import Key, ModelError, State
 
 if TYPE_CHECKING:
@@ -18,14 +18,14 @@ _Edge = tuple[State, Move, State]
 
 
 class Explored:
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: SearchProblem) -> None:
         self._problem = problem
         self._starts: dict[Key, State] = {}
         self._expanded: dict[tuple[Key, int, int], _Edge] = {}
-        self._latest: tuple[State, Sequence[Label], Sequence[Sequence[Move]]] | None = None
+        self._latest: tuple[State, Sequence[SearchLabel], Sequence[Sequence[Move]]] | None = None
         self._drawn: nx.MultiDiGraph | None = None
 
-    def note(self, start: State, labels: Sequence[Label], paths: Sequence[Sequence[Move]]) -> None:
+    def note(self, start: State, labels: Sequence[SearchLabel], paths: Sequence[Sequence[Move]]) -> None:
         self._latest, self._drawn = (start, labels, paths), None
 
     def expand(self, start: State, max_steps: int) -> None:

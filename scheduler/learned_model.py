@@ -11,12 +11,12 @@ from itertools import pairwise
 from typing import Any
 
 from agent_reach.errors import InputError
-from agent_reach.graph import Filter, Trace, Transition
+from agent_reach.graph import Filter, Trajectory, Transition
 from agent_reach.model import Run
 from agent_reach.scheduler.action import Action
 from agent_reach.scheduler.answer import Plan
 from agent_reach.scheduler.fleet import Settings, total
-from agent_reach.scheduler.problem import MAX_STEPS, Problem, Scope, goal_of, require_count
+from agent_reach.scheduler.problem import MAX_STEPS, SearchBounds, SearchProblem, goal_of, require_count
 from agent_reach.scheduler.reachability import ReachabilityGraph
 from agent_reach.scheduler.robust_plans import Judge
 from agent_reach.scheduler.state import State
@@ -62,7 +62,7 @@ class LearnedModel:
         judged = Filter(versions=() if version is None else (version,), verdicts=("success", "failure"))
         with closing(open_store(os.fspath(db), create=False)) as store, store.snapshot():
             threshold = existing_project(store, project).settings.threshold
-            if not (traces := store.traces(project, judged)):
+            if not (trajectories := store.trajectories(project, judged)):
                 which = f"version {version!r} of project" if version is not None else "project"
                 raise InputError(
                     f"No run of {which} {project!r} has a verdict to learn from. "
@@ -71,10 +71,10 @@ class LearnedModel:
             visits = store.state_runs(project)
             shown = Fold(store.states(project), visits, store.count(project), threshold).shown
             self._locator = Locator(store, project)
-        paths = [[shown[stop.state] for stop in trace.path.stops] for trace in traces]
-        self.actions = _actions(traces, paths)
-        self._chances = _Chances(traces, paths)
-        self._judge = Judge(Problem(self.actions, goal_of(_GOAL), Scope()), max_steps)
+        paths = [[shown[stop.state] for stop in trajectory.path.stops] for trajectory in trajectories]
+        self.actions = _actions(trajectories, paths)
+        self._chances = _Chances(trajectories, paths)
+        self._judge = Judge(SearchProblem(self.actions, goal_of(_GOAL), SearchBounds()), max_steps)
 
     def graph(self) -> ReachabilityGraph:
         return ReachabilityGraph(self.actions, _GOAL)
@@ -107,11 +107,13 @@ class LearnedModel:
         )
 
 
-def _actions(traces: Sequence[Trace], paths: Sequence[Sequence[str]]) -> tuple[Action, ...]:
+def _actions(trajectories: Sequence[Trajectory], paths: Sequence[Sequence[str]]) -> tuple[Action, ...]:
     """One action for each thing done at a state. A run's last action leads to its verdict."""
     led_to: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for trace, path in zip(traces, paths, strict=True):
-        for source, step, target in zip(path, trace.path.steps, [*path[1:-1], trace.verdict], strict=False):
+    for trajectory, path in zip(trajectories, paths, strict=True):
+        for source, step, target in zip(
+            path, trajectory.path.steps, [*path[1:-1], trajectory.verdict], strict=False
+        ):
             led_to[source, step.action][target] += 1
     return tuple(
         Action(
@@ -131,7 +133,7 @@ class _Chances:
     So its chance for a state is only the prior for the runs that stood there after as many decisions.
     """
 
-    def __init__(self, traces: Sequence[Trace], paths: Sequence[Sequence[str]]) -> None:
+    def __init__(self, trajectories: Sequence[Trajectory], paths: Sequence[Sequence[str]]) -> None:
         from agent_reach.analysis.metrics.success_chances import success_chances
 
         moves: Counter[tuple[str, str]] = Counter()
@@ -139,16 +141,16 @@ class _Chances:
         self.visitors: Counter[str | None] = Counter()
         self._runs: Counter[tuple[str | None, int]] = Counter()
         self._wins: Counter[tuple[str | None, int]] = Counter()
-        for trace, path in zip(traces, paths, strict=True):
+        for trajectory, path in zip(trajectories, paths, strict=True):
             moves.update(pairwise(path))
-            ends[trace.verdict][path[-1]] += 1
+            ends[trajectory.verdict][path[-1]] += 1
             self.visitors.update(set(path))
             places = [(state, decisions) for decisions, at in enumerate(path) for state in (at, None)]
             self._runs.update(places)
-            self._wins.update(places if trace.verdict == "success" else ())
+            self._wins.update(places if trajectory.verdict == "success" else ())
         transitions = [Transition(source, "", target, count) for (source, target), count in moves.items()]
         self._chain = success_chances(transitions, ends["success"], ends["failure"])
-        self._overall = ends["success"].total() / len(traces)
+        self._overall = ends["success"].total() / len(trajectories)
 
     def at(self, state: str | None, decisions: int) -> float:
         chance = self._among(None, decisions, self._overall)

@@ -13,7 +13,7 @@ from agent_reach.scheduler.answer import Plan
 from agent_reach.scheduler.callable_space import CalledSpace
 from agent_reach.scheduler.conditions import Condition, Conditions, Predicate, predicates
 from agent_reach.scheduler.declared_space import DeclaredSpace, is_declared
-from agent_reach.scheduler.search import Found, Move, View, greedy, search
+from agent_reach.scheduler.search import Found, Move, WeightedSpace, greedy, search
 from agent_reach.scheduler.state import Alike, ModelError
 
 MAX_STEPS = 5
@@ -22,7 +22,7 @@ Space = DeclaredSpace | CalledSpace
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
+class SearchBounds:
     """Which states count as one, and how many a search may hold."""
 
     records: Collection[str] = ()
@@ -46,8 +46,8 @@ def goal_of(given: Conditions) -> tuple[Predicate, ...]:
     raise ModelError("The goal is empty. Give at least one condition.")
 
 
-class Problem:
-    def __init__(self, actions: Sequence[Action], goal: Sequence[Predicate], scope: Scope) -> None:
+class SearchProblem:
+    def __init__(self, actions: Sequence[Action], goal: Sequence[Predicate], scope: SearchBounds) -> None:
         self.actions, self.goal, self.scope = actions, goal, scope
         if scope.records:
             for need in (*goal, *(need for action in actions for need in action._needs)):
@@ -58,7 +58,7 @@ class Problem:
         # Callables are slow and their states may never end, so past the step limit they get fewer.
         self.far_states = scope.max_states if declared else min(scope.max_states, 2_000)
 
-    def with_rates(self, actions: Sequence[Action]) -> Problem:
+    def with_rates(self, actions: Sequence[Action]) -> SearchProblem:
         """For the same actions with other costs and failure rates, on which a space does not depend."""
         problem = copy.copy(self)
         problem.actions = actions
@@ -84,7 +84,7 @@ class Problem:
 
     def lightest(
         self,
-        view: View,
+        view: WeightedSpace,
         start: Hashable,
         max_steps: int,
         known: tuple[float, tuple[Move, ...] | None] = (math.inf, None),

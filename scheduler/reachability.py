@@ -15,8 +15,8 @@ from agent_reach.scheduler.explored_graph import Explored
 from agent_reach.scheduler.problem import (
     MAX_STATES,
     MAX_STEPS,
-    Problem,
-    Scope,
+    SearchBounds,
+    SearchProblem,
     Space,
     goal_of,
     modes,
@@ -46,7 +46,9 @@ class ReachabilityGraph:
         alike: Alike | None = None,
         max_states: int = MAX_STATES,
     ) -> None:
-        self._problem = Problem(checked(actions), goal_of(goal_fn), Scope(records, alike or {}, max_states))
+        self._problem = SearchProblem(
+            checked(actions), goal_of(goal_fn), SearchBounds(records, alike or {}, max_states)
+        )
         self._helpers = {agent: checked(lent) for agent, lent in (helpers or {}).items()}
         self._explored = Explored(self._problem)
 
@@ -101,7 +103,11 @@ def _found(cheapest: Plan, most_robust: Plan, exact: bool) -> Answer:
 
 
 def explain_failure(
-    problem: Problem, space: Space, state: State, max_steps: int, helpers: Mapping[str, Sequence[Action]]
+    problem: SearchProblem,
+    space: Space,
+    state: State,
+    max_steps: int,
+    helpers: Mapping[str, Sequence[Action]],
 ) -> Answer:
     """For a goal that no search within the limits reached. Only a search that closes proves it unreachable."""
     found = search(space.view(problem.step, False), space.node(state), inf, problem.far_states)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Literal, get_args
 
-from agent_reach.graph import Filter, Trace
+from agent_reach.graph import Filter, Trajectory
 from agent_reach.model import FAILED_STATUSES, Event, pair_results
 from agent_reach.scheduler.fleet import Attempt
 from agent_reach.scheduler.state import ModelError
@@ -36,11 +36,15 @@ class RecentRuns:
         attempts = defaultdict(list)
         with closing(open_store(self._db, create=False)) as store, store.snapshot():
             existing_project(store, self._project)
-            traces = store.traces(self._project, Filter(since=since))
-            bodies = dict(store.bodies(self._project, [trace.key for trace in traces])) if self._unit else {}
-        for trace in traces:
-            costs = self._costs(unpack(bodies[trace.key]).events) if trace.key in bodies else {}
-            for agent, attempt in _attempts(trace, costs):
+            trajectories = store.trajectories(self._project, Filter(since=since))
+            bodies = (
+                dict(store.bodies(self._project, [trajectory.key for trajectory in trajectories]))
+                if self._unit
+                else {}
+            )
+        for trajectory in trajectories:
+            costs = self._costs(unpack(bodies[trajectory.key]).events) if trajectory.key in bodies else {}
+            for agent, attempt in _attempts(trajectory, costs):
                 attempts[agent].append(attempt)
         return dict(attempts)
 
@@ -49,14 +53,16 @@ class RecentRuns:
         return {place: _cost(events[place[0]], events[result], self._unit) for result, place in pairs}
 
 
-def _attempts(trace: Trace, costs: dict[tuple[int, int], float | None]) -> Iterator[tuple[str, Attempt]]:
-    for step in trace.path.steps:
+def _attempts(
+    trajectory: Trajectory, costs: dict[tuple[int, int], float | None]
+) -> Iterator[tuple[str, Attempt]]:
+    for step in trajectory.path.steps:
         for position, call in enumerate(step.calls):
             if call.status is not None:
                 ok, cost = call.status not in FAILED_STATUSES, costs.get((step.event, position))
                 # A model may name a catch-all tool with its verb or without.
                 for name in dict.fromkeys((call.tool, call.action)):
-                    yield step.agent or trace.version or "", Attempt(name, ok, cost=cost)
+                    yield step.agent or trajectory.version or "", Attempt(name, ok, cost=cost)
 
 
 def _cost(decision: Event, result: Event, unit: Unit | None) -> float | None:

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from agent_reach.scheduler.action import Action
 from agent_reach.scheduler.answer import Answer, Plan
 from agent_reach.scheduler.conditions import Condition
-from agent_reach.scheduler.problem import Problem, modes
+from agent_reach.scheduler.problem import SearchProblem, modes
 from agent_reach.scheduler.reachability import explain_failure
 from agent_reach.scheduler.search import search
 from agent_reach.scheduler.state import State
@@ -18,7 +18,7 @@ _REMEMBERED = 10_000
 class Judge:
     """Holds while the agent's rates stand. With callables in the model it holds for one cycle."""
 
-    def __init__(self, problem: Problem, max_steps: int) -> None:
+    def __init__(self, problem: SearchProblem, max_steps: int) -> None:
         self.problem, self._max_steps = problem, max_steps
         self._space = problem.space()
         self._views = [(safe, self._space.view(problem.risk, safe)) for safe in modes(self._space)]

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple, Self
 
 from agent_reach.errors import ReachError
 from agent_reach.scheduler.action import Action
-from agent_reach.scheduler.agent_status import Seat
+from agent_reach.scheduler.agent_status import AgentStatus
 from agent_reach.scheduler.answer import Plan
 from agent_reach.scheduler.fleet import Agent, Attempt, Report, Result, Score, Settings, Task
-from agent_reach.scheduler.problem import Scope
+from agent_reach.scheduler.problem import SearchBounds
 from agent_reach.scheduler.state import Alike, ModelError
 
 _log = logging.getLogger("agent_reach")
@@ -32,7 +32,7 @@ class _Ticket:
 
 class _Running(NamedTuple):
     ticket: _Ticket
-    seat: Seat
+    seat: AgentStatus
     plan: Plan
     work: Future[Any]
 
@@ -56,7 +56,7 @@ class Scheduler:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._settings = settings or Settings()
-        seats = [Seat(agent, self._settings, Scope(records, alike or {})) for agent in agents]
+        seats = [AgentStatus(agent, self._settings, SearchBounds(records, alike or {})) for agent in agents]
         self._seats = {seat.agent.name: seat for seat in seats}
         if not seats or len(self._seats) < len(seats):
             raise ModelError("A scheduler needs at least one agent, and each needs a name of its own.")
@@ -164,12 +164,12 @@ class Scheduler:
             self.cycle()
             pause = max(0.001, self._settings.cycle_seconds - (time.monotonic() - began))
 
-    def _seat(self, agent: str) -> Seat:
+    def _seat(self, agent: str) -> AgentStatus:
         if agent not in self._seats:
             raise ModelError(f"There is no agent {agent!r}. The agents are {', '.join(self._seats)}.")
         return self._seats[agent]
 
-    def _observe(self, seat: Seat, attempt: Attempt) -> None:
+    def _observe(self, seat: AgentStatus, attempt: Attempt) -> None:
         """An action that is hot on two agents may be down for all, so it goes on trial everywhere."""
         if seat.rates.observe(attempt, self._clock()):
             everyone = [each.rates for each in self._seats.values()]
@@ -195,7 +195,7 @@ class Scheduler:
             for name, seat in self._seats.items():
                 seat.rates.refresh(attempts.get(name, ()))
 
-    def _dispatch(self, healthy: Sequence[Seat], now: float) -> None:
+    def _dispatch(self, healthy: Sequence[AgentStatus], now: float) -> None:
         waiting = []
         for ticket in self._queue:
             try:
@@ -207,7 +207,7 @@ class Scheduler:
                 self._finish(ticket, "refused", f"It could not be dispatched: {error}")
         self._queue = waiting
 
-    def _place(self, ticket: _Ticket, healthy: Sequence[Seat], now: float) -> bool:
+    def _place(self, ticket: _Ticket, healthy: Sequence[AgentStatus], now: float) -> bool:
         """Whether the task has left the queue."""
         task, overdue = ticket.task, now - ticket.since >= self._settings.max_wait_seconds
         if healthy and not any(seat.free for seat in healthy):
@@ -245,7 +245,7 @@ class Scheduler:
             self._start(ticket, seat, plan)
         return True
 
-    def _start(self, ticket: _Ticket, seat: Seat, plan: Plan) -> None:
+    def _start(self, ticket: _Ticket, seat: AgentStatus, plan: Plan) -> None:
         executor = self._executor = self._executor or self._make_executor()
         try:
             work = executor.submit(seat.agent.run, ticket.task, plan)

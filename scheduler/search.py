@@ -22,11 +22,11 @@ Weigh = Callable[[Move], float]
 """The weight of a move, 0 or more. A move of infinite weight is never taken."""
 Edges = Callable[[Any, float], Iterable[tuple[Hashable, float, Move]]]
 """The edges at a node. Those as heavy as the second argument may be left out, which saves working them out."""
-Label = tuple[float, Any, Any, Any]
+SearchLabel = tuple[float, Any, Any, Any]
 """The weight so far, the node, the move that led here and the label before. Plain, since there are many."""
 
 
-class View(NamedTuple):
+class WeightedSpace(NamedTuple):
     """A space with weights. `unmet` counts the goal's predicates that a node fails.
 
     Where there is a `backward`, nodes are bit sets. It leads from `goal` to the demands that come before,
@@ -46,11 +46,11 @@ class Found(NamedTuple):
     weight: float
     closed: bool
     spent: bool
-    explored: Sequence[Label]
+    explored: Sequence[SearchLabel]
 
 
 def search(
-    view: View,
+    view: WeightedSpace,
     start: Hashable,
     max_steps: float,
     max_states: int,
@@ -79,7 +79,7 @@ def search(
     return Found(moves, bound, closed and not spent, spent, ahead.labels)
 
 
-def greedy(view: View, start: Hashable, max_steps: int) -> tuple[float, tuple[Move, ...] | None]:
+def greedy(view: WeightedSpace, start: Hashable, max_steps: int) -> tuple[float, tuple[Move, ...] | None]:
     """A quick path to bound a search with, if always stepping nearest to the goal finds one."""
     node, total, seen = start, 0.0, {start}
     moves: list[Move] = []
@@ -98,7 +98,7 @@ def greedy(view: View, start: Hashable, max_steps: int) -> tuple[float, tuple[Mo
     return total, tuple(moves)
 
 
-def trail(label: Label) -> list[Move]:
+def trail(label: SearchLabel) -> list[Move]:
     """The moves from a label back to its side's root."""
     moves = []
     while label[3] is not None:
@@ -115,14 +115,14 @@ class _Side:
     def __init__(self, root: Hashable, edges: Edges | None) -> None:
         self._edges: Any = edges
         self._lightest = {root: 0.0}
-        self.frontier: list[Label] = [(0.0, root, None, None)]
+        self.frontier: list[SearchLabel] = [(0.0, root, None, None)]
         self.labels = self.frontier.copy()
         self.floor = 0.0
 
     def advance(self, bound: float, room: int) -> bool:
         """Take one more step. False if there was no room to finish it."""
         lightest, edges = self._lightest, self._edges
-        reached: dict[Hashable, Label] = {}
+        reached: dict[Hashable, SearchLabel] = {}
         room -= len(self.labels)
         finished = True
         for label in self.frontier:
@@ -144,7 +144,9 @@ class _Side:
         self.floor = min([label[0] for label in self.frontier], default=inf)
 
 
-def _meetings(fresh: Sequence[Label], others: Sequence[Label]) -> list[tuple[Label, Label]]:
+def _meetings(
+    fresh: Sequence[SearchLabel], others: Sequence[SearchLabel]
+) -> list[tuple[SearchLabel, SearchLabel]]:
     """Pairs that share no bit, among them each fresh label's lightest."""
     if len(fresh) < _FEW or len(others) < _FEW:
         return [(near, far) for near in fresh for far in others if not near[1] & far[1]]

@@ -75,7 +75,7 @@ def _fill(
     for batch in list(_batches(keys, _BATCH)) or [[]]:
         with source.snapshot():
             runs = source.runs(project.name, batch)
-            bundles = kept.find("run", [run.trace.key for run in runs])
+            bundles = kept.find("run", [run.trajectory.key for run in runs])
         known = len(states), len(wordings)
         # States are read after runs, since a run replaced meanwhile may have opened one.
         if (now := source.project(project.name)) != seen:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Container, Iterable, Iterator,
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol, TypeVar
 
-from agent_reach.graph import EVERYTHING, Filter, Project, Settings, State, Trace, Transition, Wording
+from agent_reach.graph import EVERYTHING, Filter, Project, Settings, State, Trajectory, Transition, Wording
 from agent_reach.model import Label, Verdict, resolve_verdict
 from agent_reach.store.algorithms import GraphAlgorithms
 from agent_reach.store.bundles import BundleReader, Bundles
@@ -18,7 +18,7 @@ T = TypeVar("T")
 class StoredRun(NamedTuple):
     """`body` is the redacted run, without verdicts, as compressed chat JSON. The store sets the verdict."""
 
-    trace: Trace
+    trajectory: Trajectory
     digest: str
     body: bytes
 
@@ -108,7 +108,7 @@ class Store(Protocol):
     def runs(self, project: str, keys: Sequence[str]) -> list[StoredRun]:
         """Each of these runs that exists, whole, in the order asked."""
 
-    def traces(self, project: str, where: Filter = EVERYTHING) -> list[Trace]:
+    def trajectories(self, project: str, where: Filter = EVERYTHING) -> list[Trajectory]:
         """In key order."""
 
     def bodies(self, project: str, keys: Iterable[str]) -> Iterator[tuple[str, bytes]]:

@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from agent_reach.errors import StoreError
-from agent_reach.graph import EVERYTHING, Filter, Path, Project, Spend, State, Trace, Transition, Wording
+from agent_reach.graph import EVERYTHING, Filter, Path, Project, Spend, State, Trajectory, Transition, Wording
 from agent_reach.migrations.sqlite import migrate_sqlite
 from agent_reach.model import Label
 from agent_reach.store.algorithms import GraphAlgorithms, InProcessAlgorithms
@@ -122,22 +122,24 @@ class SqliteStore:
             [project, json.dumps(keys)],
         )
         with self.snapshot():
-            traces = {trace.key: trace for trace in self._traces(condition, values)}
+            trajectories = {
+                trajectory.key: trajectory for trajectory in self._trajectories(condition, values)
+            }
             rows = self._rows(f"SELECT key, digest, body FROM runs WHERE {condition}", values)
-        found = {key: StoredRun(traces[key], digest, body) for key, digest, body in rows}
+        found = {key: StoredRun(trajectories[key], digest, body) for key, digest, body in rows}
         return [found[key] for key in keys if key in found]
 
-    def traces(self, project: str, where: Filter = EVERYTHING) -> list[Trace]:
-        return self._traces(*_condition(project, where))
+    def trajectories(self, project: str, where: Filter = EVERYTHING) -> list[Trajectory]:
+        return self._trajectories(*_condition(project, where))
 
-    def _traces(self, condition: str, values: list[Any]) -> list[Trace]:
+    def _trajectories(self, condition: str, values: list[Any]) -> list[Trajectory]:
         columns = "key, run_id, task_id, nullif(version, ''), started_at, ending, verdict, model"
         rows = self._rows(
             f"SELECT {columns}, tools, metadata, spend, path FROM runs WHERE {condition} ORDER BY key", values
         )
         # Runs that went alike share one parsed path.
         path, parse = cache(Path.from_json), cache(json.loads)
-        traces = []
+        trajectories = []
         for row in rows:
             spend, loop_spend = map(Spend._make, parse(row[10]))
             fields: tuple[Any, ...] = (
@@ -148,8 +150,8 @@ class SqliteStore:
                 loop_spend,
                 path(row[11]),
             )
-            traces.append(Trace(*fields))
-        return traces
+            trajectories.append(Trajectory(*fields))
+        return trajectories
 
     def bodies(self, project: str, keys: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         for key in keys:

@@ -77,23 +77,30 @@ class SqliteTransaction:
             self._query("INSERT INTO wordings VALUES (?, ?, ?, ?, ?, ?)", number, *astuple(wording))
 
     def put_runs(self, runs: Sequence[StoredRun]) -> None:
-        for trace, digest, body in runs:
-            self._query("DELETE FROM runs WHERE project = ? AND key = ?", trace.key)
+        for trajectory, digest, body in runs:
+            self._query("DELETE FROM runs WHERE project = ? AND key = ?", trajectory.key)
             number = self._query(
                 "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(
-                    trace.key,
-                    trace.run_id,
-                    trace.task_id,
-                    trace.version or "",
-                    trace.started_at,
-                    trace.ending,
+                    trajectory.key,
+                    trajectory.run_id,
+                    trajectory.task_id,
+                    trajectory.version or "",
+                    trajectory.started_at,
+                    trajectory.ending,
                 ),
-                *(self._verdict(trace.run_id, trace.version), trace.model, compact_json(trace.tools)),
-                *map(compact_json, (trace.metadata, [trace.spend, trace.loop_spend], trace.agents)),
-                *(digest, trace.path.to_json(), body),
+                *(
+                    self._verdict(trajectory.run_id, trajectory.version),
+                    trajectory.model,
+                    compact_json(trajectory.tools),
+                ),
+                *map(
+                    compact_json,
+                    (trajectory.metadata, [trajectory.spend, trajectory.loop_spend], trajectory.agents),
+                ),
+                *(digest, trajectory.path.to_json(), body),
             ).lastrowid
-            stops, steps = trace.path
+            stops, steps = trajectory.path
             visits: list[tuple[Any, ...]] = [
                 (number, decision, stops[decision].state, step.action, stops[decision + 1].state)
                 for decision, step in enumerate(steps)

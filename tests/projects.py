@@ -76,7 +76,7 @@ def contents(store, project):
         "states": store.states(project),
         "wordings": store.wordings(project),
         "labels": set(store.labels(project)),
-        "traces": store.traces(project),
+        "traces": store.trajectories(project),
         "runs": store.runs(project, store.keys(project)),
         "state_runs": store.state_runs(project),
         "transitions": store.transitions(project),

@@ -13,7 +13,7 @@ from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.errors import ReachError
 from agent_reach.graph import Filter, Project
 from agent_reach.report.facts import Facts
-from agent_reach.webapp.cached_analysis import Shown
+from agent_reach.webapp.cached_analysis import CachedAnalysis
 
 LARGE = 20_000
 """An analysis of fewer decisions takes a second or two, so a page simply waits for the next."""
@@ -26,7 +26,7 @@ _AT_ONCE = 2
 @dataclass
 class _Slot:
     making: threading.Lock = field(default_factory=threading.Lock)
-    shown: Shown | None = None
+    shown: CachedAnalysis | None = None
     renewing: bool = False
 
 
@@ -40,7 +40,7 @@ class Analyses:
         self._slots: OrderedDict[tuple[str, Filter], _Slot] = OrderedDict()
         self._required: dict[str, Project] = {}
 
-    def get(self, project: Project, where: Filter, *, fresh: bool, hurried: bool = False) -> Shown:
+    def get(self, project: Project, where: Filter, *, fresh: bool, hurried: bool = False) -> CachedAnalysis:
         """Unless it must be `fresh`, a large analysis is returned stale while the next is made.
 
         A `hurried` page reads the user's own changes from the store, so it does not wait for `require`.
@@ -68,7 +68,7 @@ class Analyses:
             return replace(last, stale=True)
         return self._renew(slot, project, where)
 
-    def last(self, project: str, where: Filter) -> Shown | None:
+    def last(self, project: str, where: Filter) -> CachedAnalysis | None:
         """However old it is. Nothing is computed."""
         slot = self._slots.get((project, where))
         return slot.shown if slot else None
@@ -77,7 +77,7 @@ class Analyses:
         """After a change made on a page: from now on, no analysis from before it will do."""
         self._required[project.name] = project
 
-    def _renew(self, slot: _Slot, project: Project, where: Filter) -> Shown:
+    def _renew(self, slot: _Slot, project: Project, where: Filter) -> CachedAnalysis:
         with slot.making:
             if slot.shown and _covers(slot.shown, project):
                 return slot.shown
@@ -85,7 +85,7 @@ class Analyses:
                 with self._turns:
                     start = time.time()
                     analysis = self._analyse(project.name, where)
-                    slot.shown = Shown(analysis, Facts(analysis), start)
+                    slot.shown = CachedAnalysis(analysis, Facts(analysis), start)
                 return slot.shown
             finally:
                 self._trim()
@@ -106,13 +106,15 @@ class Analyses:
 
     def _trim(self) -> None:
         def runs() -> int:
-            return sum(len(slot.shown.analysis.view.traces) for slot in self._slots.values() if slot.shown)
+            return sum(
+                len(slot.shown.analysis.view.trajectories) for slot in self._slots.values() if slot.shown
+            )
 
         with self._lock:
             while len(self._slots) > _MOST_ANALYSES or (len(self._slots) > 2 and runs() > _MOST_RUNS):
                 self._slots.popitem(last=False)
 
 
-def _covers(shown: Shown, project: Project) -> bool:
+def _covers(shown: CachedAnalysis, project: Project) -> bool:
     made_from = shown.analysis.project
     return made_from.generation == project.generation and made_from.revision >= project.revision

@@ -10,7 +10,7 @@ from agent_reach.webapp.assets import static_file
 from agent_reach.webapp.backend import Backend
 from agent_reach.webapp.error_pages import answer_error
 from agent_reach.webapp.guard import Access, add_headers
-from agent_reach.webapp.pages import pages
+from agent_reach.webapp.pages import navigation, pages
 from agent_reach.webapp.request import MAX_BODY_BYTES
 
 
@@ -24,7 +24,9 @@ class _AnyText(BaseConverter):
 def create_app(backend: Backend, access: Access | None = None) -> Flask:
     access = access or Access()
     app = Flask(__name__, static_folder=None, template_folder=None)
-    app.config.update(MAX_CONTENT_LENGTH=MAX_BODY_BYTES, HAS_TOKEN=bool(access.token))
+    app.config.update(
+        MAX_CONTENT_LENGTH=MAX_BODY_BYTES, HAS_TOKEN=bool(access.token), NAVIGATION=navigation()
+    )
     app.json.sort_keys = app.json.ensure_ascii = False  # type: ignore[attr-defined]
     app.extensions["agent_reach"] = backend
     app.url_map.converters["text"] = _AnyText

@@ -36,7 +36,7 @@ class Kept:
 
 
 @dataclass(frozen=True)
-class Shown:
+class CachedAnalysis:
     """It is `stale` if the project has changed since `made_at`.
 
     `names` are the renames that `analysis` already shows, and `marks` are by the id of a state or a finding.

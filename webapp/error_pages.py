@@ -20,28 +20,28 @@ from agent_reach.webapp.request import TOO_LARGE, NoRuns, NoSuchProject, render_
 RETRY_SECONDS = 5
 
 
-class Problem(NamedTuple):
+class ErrorAnswer(NamedTuple):
     status: int
     message: str
     headers: dict[str, str]
 
 
-def as_problem(error: Exception) -> Problem:
+def as_problem(error: Exception) -> ErrorAnswer:
     if isinstance(error, HTTPException):
         headers = {name: value for name, value in error.get_headers() if name != "Content-Type"}
         message = TOO_LARGE if isinstance(error, RequestEntityTooLarge) else error.description
-        return Problem(error.code or 500, message or error.name, headers)
+        return ErrorAnswer(error.code or 500, message or error.name, headers)
     if isinstance(error, UnavailableError | EmbedderError):
-        return Problem(503, str(error), {"Retry-After": str(RETRY_SECONDS)})
+        return ErrorAnswer(503, str(error), {"Retry-After": str(RETRY_SECONDS)})
     if isinstance(error, InputError):
-        return Problem(400, str(error), {})
+        return ErrorAnswer(400, str(error), {})
     if isinstance(error, ReachError):
         # The request was sound, and a sender should keep its runs until the server is put right.
-        return Problem(503, str(error), {})
+        return ErrorAnswer(503, str(error), {})
     logging.getLogger("agent_reach").error(
         "%s %r failed.\n%s", request.method, request.path, "".join(traceback.format_exception(error))
     )
-    return Problem(500, "Something went wrong in Agent-Reach. The server's log has the details.", {})
+    return ErrorAnswer(500, "Something went wrong in Agent-Reach. The server's log has the details.", {})
 
 
 def answer_error(error: Exception) -> Response:
@@ -61,7 +61,7 @@ def answer_error(error: Exception) -> Response:
     return response
 
 
-def _plain_page(problem: Problem) -> str:
+def _plain_page(problem: ErrorAnswer) -> str:
     """It needs neither the store nor the token, so its style is inline."""
     here = request.full_path if request.method == "GET" else None
     if request.path == "/login" and problem.status == 401:

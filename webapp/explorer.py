@@ -60,8 +60,8 @@ def tagged_pairs(analysis: ProjectAnalysis) -> dict[str, set[Pair]]:
         },
         "loops": {
             (route[stop], route[stop + 1])
-            for trace, route in zip(view.traces, view.routes, strict=True)
-            for stop, step in enumerate(trace.path.steps)
+            for trajectory, route in zip(view.trajectories, view.routes, strict=True)
+            for stop, step in enumerate(trajectory.path.steps)
             for call in step.calls
             if call.repeat > 1
         },

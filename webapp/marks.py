@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from agent_reach.analysis.findings.finding import Finding
 from agent_reach.analysis.marks import state_names, with_names
 from agent_reach.store.marks import Mark
-from agent_reach.webapp.cached_analysis import Shown
+from agent_reach.webapp.cached_analysis import CachedAnalysis
 
 _DEFECTS = ("stuck_loop", "tool_error", "ending")
 
@@ -25,14 +25,14 @@ class Standing(NamedTuple):
     since: int = 0
 
 
-def with_marks(shown: Shown, marks: Iterable[Mark]) -> Shown:
+def with_marks(shown: CachedAnalysis, marks: Iterable[Mark]) -> CachedAnalysis:
     by_subject = {mark.subject: mark for mark in marks}
     names = tuple(sorted(state_names(shown.analysis, by_subject.values()).items()))
     analysis = shown.keep(("renamed", names), lambda: with_names(shown.analysis, dict(names)))
     return replace(shown, analysis=analysis, names=names, marks=by_subject)
 
 
-def standing(shown: Shown, finding: Finding) -> Standing:
+def standing(shown: CachedAnalysis, finding: Finding) -> Standing:
     """A finding has returned if a later run shows it and, unless it is a defect in itself, did not succeed."""
     started = shown.facts.index.started
     mark = shown.marks.get(finding.id)
@@ -47,7 +47,7 @@ def standing(shown: Shown, finding: Finding) -> Standing:
     return Standing(finding, *seen, "returned" if len(later) else "fixed", mark, len(later))
 
 
-def to_fix(shown: Shown) -> list[Standing]:
+def to_fix(shown: CachedAnalysis) -> list[Standing]:
     """The findings that are not marked, after any that have returned."""
     standings = [standing(shown, finding) for finding in shown.analysis.findings]
     return [each for status in ("returned", "open") for each in standings if each.status == status]

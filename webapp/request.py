@@ -17,10 +17,9 @@ from agent_reach.model import ENDINGS, VERDICTS
 from agent_reach.report.drawing import MOST_DRAWN, MOST_EDGES, colour
 from agent_reach.webapp.assets import page_template
 from agent_reach.webapp.backend import Backend
-from agent_reach.webapp.cached_analysis import Shown
+from agent_reach.webapp.cached_analysis import CachedAnalysis
 from agent_reach.webapp.guard import local_path
 from agent_reach.webapp.marks import with_marks
-from agent_reach.webapp.pages import navigation
 
 MAX_BODY_BYTES = 128 * 2**20
 TOO_LARGE = f"The request is larger than the limit of {MAX_BODY_BYTES >> 20} MB, unzipped. Send it in parts."
@@ -83,12 +82,12 @@ def current_filter() -> Filter:
 
 def current_analysis(
     *, where: Filter | None = None, fresh: bool = False, hurried: bool = False, empty: bool = False
-) -> Shown:
+) -> CachedAnalysis:
     """With `empty`, an analysis of no runs is returned like any other."""
     where = current_filter() if where is None else where
     project = current_project()
     shown = backend().analyses.get(project, where, fresh=fresh, hurried=hurried)
-    if not shown.analysis.view.traces and not empty:
+    if not shown.analysis.view.trajectories and not empty:
         if backend().store.count(project.name):
             raise NoRuns("No run matches the filters.")
         raise NoSuchProject(f"Project {project.name!r} has no runs.")
@@ -134,7 +133,7 @@ def here(**changes: Any) -> str:
     return f"{quote(local_path(request.path))}?{query}"
 
 
-def page_context(shown: Shown | None = None) -> dict[str, Any]:
+def page_context(shown: CachedAnalysis | None = None) -> dict[str, Any]:
     context: dict[str, Any] = {"link": link, "url_for": url_for, "request": request, "shown": shown}
     if shown:
         analysis = shown.analysis
@@ -147,12 +146,12 @@ def page_context(shown: Shown | None = None) -> dict[str, Any]:
     }
 
 
-def render_part(template: str, shown: Shown, /, **variables: Any) -> str:
+def render_part(template: str, shown: CachedAnalysis, /, **variables: Any) -> str:
     """A piece of a page, for a script to fetch."""
     return page_template(template).render(page_context(shown) | variables)
 
 
-def render_page(template: str, shown: Shown | None = None, /, **variables: Any) -> str:
+def render_page(template: str, shown: CachedAnalysis | None = None, /, **variables: Any) -> str:
     # The filter form offers the whole project's values where they are at hand.
     widest = backend().analyses.last(project_name(), EVERYTHING) or shown
     frame = {
@@ -162,7 +161,7 @@ def render_page(template: str, shown: Shown | None = None, /, **variables: Any) 
         "here": here,
         "project": project_name(),
         "projects": [project.name for project in backend().store.projects()],
-        "navigation": navigation(),
+        "navigation": current_app.config["NAVIGATION"],
         "queue": backend().queue_health(),
         "has_token": current_app.config["HAS_TOKEN"],
     }

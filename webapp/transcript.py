@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from agent_reach.analysis.examples import Line, line
 from agent_reach.analysis.project import ProjectAnalysis
-from agent_reach.graph import Step, Trace
+from agent_reach.graph import Step, Trajectory
 from agent_reach.model import FAILED_STATUSES, Run
 from agent_reach.report import drawing
 from agent_reach.report.drawing import BADLY, START, WELL
@@ -19,7 +19,7 @@ from agent_reach.report.drawing import BADLY, START, WELL
 _MOST_NUMBERS = 4
 
 
-class Turn(NamedTuple):
+class TranscriptStop(NamedTuple):
     """A stop on the path. `before` is what the agent faced there, and `decision` what it did, if anything.
 
     `known` is false for a state that is newer than the analysis. `repeat` counts through a stuck loop.
@@ -34,8 +34,8 @@ class Turn(NamedTuple):
     failed: bool
 
 
-def turns(analysis: ProjectAnalysis, trace: Trace, run: Run) -> list[Turn]:
-    view, (stops, steps) = analysis.view, trace.path
+def turns(analysis: ProjectAnalysis, trajectory: Trajectory, run: Run) -> list[TranscriptStop]:
+    view, (stops, steps) = analysis.view, trajectory.path
     lines = [line(event, longest=sys.maxsize) for event in run.events]
     made, start = [], 0
     taken: list[Step | None] = [*steps, None]
@@ -43,7 +43,7 @@ def turns(analysis: ProjectAnalysis, trace: Trace, run: Run) -> list[Turn]:
         state = view.shown.get(stop.state, stop.state)
         end, calls = (step.event, step.calls) if step else (len(lines), ())
         made.append(
-            Turn(
+            TranscriptStop(
                 state=state,
                 caption=view.captions.get(state, stop.gist),
                 known=state in view.captions,
@@ -57,16 +57,18 @@ def turns(analysis: ProjectAnalysis, trace: Trace, run: Run) -> list[Turn]:
     return made
 
 
-def draw_path(analysis: ProjectAnalysis, usual: float, trace: Trace, path: list[Turn]) -> Markup:
+def draw_path(
+    analysis: ProjectAnalysis, usual: float, trajectory: Trajectory, path: list[TranscriptStop]
+) -> Markup:
     """States keep the colours that they have on the whole graph. Edges are numbered by decision."""
     after_error = {turn.state for earlier, turn in pairwise(path) if earlier.failed}
     in_loop = {turn.state for turn in path if turn.repeat > 1}
     visits = Counter(turn.state for turn in path)
-    end = BADLY if trace.verdict == "failure" else WELL
-    verdict = "no verdict" if trace.verdict == "unknown" else trace.verdict
+    end = BADLY if trajectory.verdict == "failure" else WELL
+    verdict = "no verdict" if trajectory.verdict == "unknown" else trajectory.verdict
     nodes = [
         drawing.end_node(START, "Start"),
-        drawing.end_node(end, f"{trace.ending}, {verdict}", plain=trace.verdict == "unknown"),
+        drawing.end_node(end, f"{trajectory.ending}, {verdict}", plain=trajectory.verdict == "unknown"),
     ]
     for depth, turn in enumerate({turn.state: turn for turn in path}.values()):
         state = analysis.states.get(turn.state)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from agent_reach.analysis.outcomes import as_runs
 from agent_reach.analysis.rates import Rate
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 _WIDTHS = {
@@ -42,7 +42,7 @@ class Trend(NamedTuple):
     versions: list[tuple[str, int, Rate]]
 
 
-def trend(view: View, started: NDArray[np.float64]) -> Trend:
+def trend(view: GraphView, started: NDArray[np.float64]) -> Trend:
     first, last = float(started.min()), float(started.max())
     fitting = (unit for unit, width in _WIDTHS.items() if last // width - first // width < _MOST_PERIODS)
     unit = next(fitting, "30 days")
@@ -58,7 +58,7 @@ def trend(view: View, started: NDArray[np.float64]) -> Trend:
 
     by_version: defaultdict[str, list[int]] = defaultdict(list)
     for run in np.argsort(started, kind="stable").tolist():
-        by_version[view.traces[run].version or ""].append(run)
+        by_version[view.trajectories[run].version or ""].append(run)
     versions = [
         (version, len(runs), view.outcomes.failure_rate(as_runs(runs)))
         for version, runs in list(by_version.items())[-_MOST_VERSIONS:]

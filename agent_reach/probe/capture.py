@@ -20,9 +20,9 @@ from agent_reach.model import Event, Run
 from agent_reach.probe import runs
 from agent_reach.probe.draft import Draft
 from agent_reach.probe.guard import guarded
-from agent_reach.probe.notes import Described, Note
+from agent_reach.probe.notes import Described, Note, post
 from agent_reach.probe.propagation import carry_into_threads
-from agent_reach.probe.scope import Header, current, post, process
+from agent_reach.probe.scope import Header, current, process
 from agent_reach.probe.setup import probe_choices
 from agent_reach.redaction.redactor import Redactor
 

@@ -8,7 +8,17 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from agent_reach.model import Ending, Run, tool_name
-from agent_reach.probe.notes import Asked, Called, Closed, Described, Exchange, Failure, Note, Returned, Said
+from agent_reach.probe.notes import (
+    Asked,
+    Called,
+    CallFailure,
+    Closed,
+    Described,
+    ModelExchange,
+    Note,
+    Returned,
+    Said,
+)
 from agent_reach.probe.privacy import Privacy
 from agent_reach.probe.scope import Header
 from agent_reach.probe.transcript import Transcript
@@ -35,7 +45,7 @@ class Draft:
         self._metadata: dict[str, Any] = {}
         self._verdicts: dict[str, bool] = {}
         self._ending: Ending | None = None
-        self._failure: Failure | None = None
+        self._failure: CallFailure | None = None
         self._returned = False
         self._held: list[Called | Returned] = []
 
@@ -43,7 +53,7 @@ class Draft:
     def is_guest(self) -> bool:
         return self._guest is not None
 
-    def apply(self, note: Note, exchange: Exchange | None = None) -> None:
+    def apply(self, note: Note, exchange: ModelExchange | None = None) -> None:
         if isinstance(note, Called | Returned):
             self._tool(note)
         elif isinstance(note, Asked):
@@ -101,7 +111,7 @@ class Draft:
             return "replied"
         return None
 
-    def _asked(self, note: Asked, exchange: Exchange) -> None:
+    def _asked(self, note: Asked, exchange: ModelExchange) -> None:
         self._held.clear()
         self.transcript.asked(note, exchange)
         self._failure = exchange.failure

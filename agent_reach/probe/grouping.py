@@ -16,7 +16,7 @@ from itertools import chain, islice
 from agent_reach.model import Event
 from agent_reach.probe.draft import Draft
 from agent_reach.probe.guard import lose
-from agent_reach.probe.notes import Asked, Called, Closed, Described, Exchange, Note, Returned
+from agent_reach.probe.notes import Asked, Called, Closed, Described, ModelExchange, Note, Returned
 from agent_reach.probe.run_file import RunFile
 from agent_reach.probe.scope import Header, Lane, Scope
 from agent_reach.probe.transcript import message_key
@@ -91,7 +91,7 @@ class Grouping:
     def still_open(self) -> Iterator[Entry]:
         return iter(self._open.values())
 
-    def _entry_for(self, note: Note, exchange: Exchange | None) -> Entry | None:
+    def _entry_for(self, note: Note, exchange: ModelExchange | None) -> Entry | None:
         header = note.scope.header
         if isinstance(note, Returned):
             return self._calls.pop(note.scope, None)
@@ -119,7 +119,7 @@ class Grouping:
             return found or latest
         return Entry(Draft(Header(os.urandom(16).hex(), self._version), self._redactor), implicit=True)
 
-    def _extended(self, exchange: Exchange, lane: Lane) -> Entry | None:
+    def _extended(self, exchange: ModelExchange, lane: Lane) -> Entry | None:
         beginnings = list(_beginnings(exchange.inputs))
         said = [event for event in exchange.inputs if event.role == "assistant"]
         # The last of these finds a conversation whose older messages were trimmed or reworded.
@@ -140,7 +140,7 @@ class Grouping:
                 named = named or (entry if entry is first or entry.draft.open else None)
         return named
 
-    def _remember(self, entry: Entry, lane: Lane, exchange: Exchange | None) -> None:
+    def _remember(self, entry: Entry, lane: Lane, exchange: ModelExchange | None) -> None:
         self._lanes[lane] = entry
         entry.lanes.add(lane)
         if exchange is None:

@@ -19,11 +19,11 @@ from urllib.parse import parse_qsl
 from agent_reach.model import Status
 from agent_reach.probe.guard import guarded, lose
 from agent_reach.probe.model_calls import MAX_BODY, read_exchange
-from agent_reach.probe.notes import Asked, Exchange, Failure, Returned
+from agent_reach.probe.notes import Asked, CallFailure, ModelExchange, Returned, post
 from agent_reach.probe.patching import is_patched, on_undo, undo, wrap
 from agent_reach.probe.propagation import trace_headers
 from agent_reach.probe.response_bodies import Body
-from agent_reach.probe.scope import Scope, awaiting_model, current, inside, mark_used, post, sink_of
+from agent_reach.probe.scope import Scope, awaiting_model, current, inside, mark_used, sink_of
 from agent_reach.probe.snapshot import DEFAULT_LIMIT
 from agent_reach.probe.streams import fold_stream
 from agent_reach.probe.tool_calls import begin_call, post_result, settle_in_child
@@ -135,10 +135,12 @@ def _begin_model_call(scope: Scope, content: bytes) -> Body | None:
     return Body(done, MAX_BODY, scope.header)
 
 
-def _read_model_call(content: bytes, body: Body) -> Exchange:
+def _read_model_call(content: bytes, body: Body) -> ModelExchange:
     text, failure = body.text(), body.failure
     if body.status >= 400:
-        failure = Failure("timeout" if body.status in (408, 504) else "error", f"HTTP {body.status}: {text}")
+        failure = CallFailure(
+            "timeout" if body.status in (408, 504) else "error", f"HTTP {body.status}: {text}"
+        )
     response = json_in_text(text)
     if not isinstance(response, dict):
         response = fold_stream(text)

@@ -6,8 +6,8 @@ from collections import OrderedDict
 from contextlib import suppress
 from typing import Generic, TypeVar
 
-from agent_reach.probe.notes import Closed, failure_of, is_pause
-from agent_reach.probe.scope import Kind, Lane, Scope, current, innermost, post
+from agent_reach.probe.notes import Closed, failure_of, is_pause, post
+from agent_reach.probe.scope import Lane, Scope, ScopeKind, current, innermost
 
 _T = TypeVar("_T")
 _MOST_OPEN = 20_000
@@ -24,7 +24,7 @@ class Open(OrderedDict[object, _T], Generic[_T]):
         return value
 
 
-def enter(kind: Kind, parent: Scope) -> Scope:
+def enter(kind: ScopeKind, parent: Scope) -> Scope:
     innermost.set(scope := Scope(kind, parent))
     return scope
 

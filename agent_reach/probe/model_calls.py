@@ -10,8 +10,8 @@ from typing import Any
 from agent_reach.errors import InputError
 from agent_reach.messages import read_messages, read_text
 from agent_reach.model import Event
-from agent_reach.probe.notes import Asked, Exchange, Failure, failure_of
-from agent_reach.probe.scope import Scope, mark_used, post
+from agent_reach.probe.notes import Asked, CallFailure, ModelExchange, failure_of, post
+from agent_reach.probe.scope import Scope, mark_used
 from agent_reach.probe.snapshot import Copier
 from agent_reach.probe.tool_calls import settle_in_child
 from agent_reach.values import as_count, as_name, dig
@@ -19,19 +19,19 @@ from agent_reach.values import as_count, as_name, dig
 MAX_BODY = 16 * 2**20
 
 
-def read_exchange(request: Any, response: Any, failure: Failure | None = None) -> Exchange:
+def read_exchange(request: Any, response: Any, failure: CallFailure | None = None) -> ModelExchange:
     given = dig(request, "messages") or dig(request, "input") or dig(request, "prompt") or []
     messages = [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
     if system := dig(request, "system") or dig(request, "instructions"):
         messages.insert(0, {"role": "system", "content": system})
     if failure is None and (error := dig(response, "error")):
-        failure = Failure("error", read_text(error) or "")
+        failure = CallFailure("error", read_text(error) or "")
     tools = dig(request, "tools") or dig(request, "functions") or ()
     conversation = dig(request, "conversation")
     usage = dig(response, "usage")
     cached = [as_count(dig(usage, f"cache_{kind}_input_tokens")) or 0 for kind in ("read", "creation")]
     tokens = as_count(dig(usage, "input_tokens") or dig(usage, "prompt_tokens"))
-    return Exchange(
+    return ModelExchange(
         inputs=_events(messages),
         outputs=() if failure else _decision(_events(_outputs(response))),
         model=as_name(dig(request, "model") or dig(response, "model")),

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from agent_reach.model import Ending, Event, Status
-from agent_reach.probe.scope import Scope
+from agent_reach.probe.scope import Scope, sink_of
 
 
-class Exchange(NamedTuple):
+class ModelExchange(NamedTuple):
     """One model call. `follows` names the response or conversation that the server holds the rest of."""
 
     inputs: Sequence[Event]
@@ -20,10 +20,10 @@ class Exchange(NamedTuple):
     output_tokens: int | None = None
     id: str | None = None
     follows: str | None = None
-    failure: Failure | None = None
+    failure: CallFailure | None = None
 
 
-class Failure(NamedTuple):
+class CallFailure(NamedTuple):
     ending: Ending
     text: str
 
@@ -36,7 +36,7 @@ class Asked(NamedTuple):
     """`read` is called later, away from the agent's thread."""
 
     scope: Scope
-    read: Callable[[], Exchange]
+    read: Callable[[], ModelExchange]
     start: float
     end: float
 
@@ -79,7 +79,7 @@ class Described(NamedTuple):
 
 class Closed(NamedTuple):
     scope: Scope
-    failure: Failure | None = None
+    failure: CallFailure | None = None
 
 
 class Judged(NamedTuple):
@@ -101,12 +101,17 @@ _PAUSES = frozenset({"GraphBubbleUp", "WaitingForEvent"})
 _TURN_LIMITS = frozenset({"GraphRecursionError", "MaxTurnsExceeded"})
 
 
+def post(note: Note, size: int = 0) -> bool:
+    sink = sink_of(note.scope)
+    return sink is not None and sink.post(note, size)
+
+
 def is_pause(error: BaseException) -> bool:
     """Frameworks interrupt and redirect by raising."""
     return any(kind.__name__ in _PAUSES for kind in type(error).__mro__)
 
 
-def failure_of(error: BaseException) -> Failure:
+def failure_of(error: BaseException) -> CallFailure:
     """Libraries' errors are known by name, so that none has to be imported."""
     try:
         text = str(error)[:100_000]
@@ -120,4 +125,4 @@ def failure_of(error: BaseException) -> Failure:
         ending = "max_turns"
     elif not isinstance(error, Exception | SystemExit):
         ending = "unfinished"
-    return Failure(ending, f"{names[0]}: {text}" if text else names[0])
+    return CallFailure(ending, f"{names[0]}: {text}" if text else names[0])

@@ -16,9 +16,9 @@ from agent_reach.probe.guard import guarded
 from agent_reach.probe.http import watch_http
 from agent_reach.probe.invocations import Open, begin_invocation, end_invocation, enter
 from agent_reach.probe.model_calls import ModelCall
-from agent_reach.probe.notes import PAUSED, Described, Said
+from agent_reach.probe.notes import PAUSED, Described, Said, post
 from agent_reach.probe.patching import is_patched, wrap
-from agent_reach.probe.scope import Scope, current, innermost, post, sink_of
+from agent_reach.probe.scope import Scope, current, innermost, sink_of
 from agent_reach.probe.tool_calls import begin_call, end_call
 from agent_reach.values import dig, json_in_text
 

@@ -12,9 +12,9 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, unquote
 
-from agent_reach.probe.notes import Described
+from agent_reach.probe.notes import Described, post
 from agent_reach.probe.patching import is_patched, wrap
-from agent_reach.probe.scope import Header, Scope, innermost, post, process
+from agent_reach.probe.scope import Header, Scope, innermost, process
 from agent_reach.values import as_time
 
 _TRACE_ID = re.compile("(?!0{32})[0-9a-f]{32}")

@@ -10,7 +10,7 @@ from typing import Any
 
 from agent_reach.probe.guard import guarded
 from agent_reach.probe.model_calls import MAX_BODY
-from agent_reach.probe.notes import Failure, failure_of
+from agent_reach.probe.notes import CallFailure, failure_of
 from agent_reach.probe.scope import Header
 
 
@@ -21,7 +21,7 @@ class Body:
         self.status = 0
         self.media = ""
         self.size = 0
-        self.failure: Failure | None = None
+        self.failure: CallFailure | None = None
         self._done: Callable[[Body], None] | None = done
         self._limit = limit
         self._header = header

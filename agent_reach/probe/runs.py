@@ -12,9 +12,9 @@ from agent_reach.errors import InputError
 from agent_reach.messages import read_text
 from agent_reach.model import ENDINGS, RECORDED, Ending, Event
 from agent_reach.probe.guard import guarded, warn
-from agent_reach.probe.notes import Closed, Described, Judged, Said, failure_of
+from agent_reach.probe.notes import Closed, Described, Judged, Said, failure_of, post
 from agent_reach.probe.propagation import read_parent, trace_headers
-from agent_reach.probe.scope import Header, Scope, current, innermost, leave, post, process, sink_of
+from agent_reach.probe.scope import Header, Scope, current, innermost, leave, process, sink_of
 from agent_reach.probe.setup import probe_choices
 from agent_reach.probe.snapshot import Copier, snapshot
 from agent_reach.probe.tool_calls import settle_in_child

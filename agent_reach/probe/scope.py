@@ -11,17 +11,14 @@ import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Any, Literal, Protocol
 
-if TYPE_CHECKING:
-    from agent_reach.probe.notes import Note
-
-Kind = Literal["outside", "run", "agent", "action", "request", "invocation", "step", "tool", "model"]
+ScopeKind = Literal["outside", "run", "agent", "action", "request", "invocation", "step", "tool", "model"]
 """An action is a traced function and a request is plain HTTP. The last four are a framework's."""
 
 
 class Sink(Protocol):
-    def post(self, note: Note, size: int = 0) -> bool:
+    def post(self, note: Any, size: int = 0) -> bool:
         """Take a note that holds about `size` bytes. False if there is no room; size 0 always fits."""
 
     def settle(self) -> None:
@@ -71,7 +68,7 @@ class Scope:
     instance: str | None
     node: str | None
 
-    def __init__(self, kind: Kind, parent: Scope | None) -> None:
+    def __init__(self, kind: ScopeKind, parent: Scope | None) -> None:
         self.kind = kind
         self.parent = parent
         self.closed = self.used = self.streaming = False
@@ -113,11 +110,6 @@ def sink_of(scope: Scope) -> Sink | None:
     return header.sink or process.sink if header else process.sink
 
 
-def post(note: Note, size: int = 0) -> bool:
-    sink = sink_of(note.scope)
-    return sink is not None and sink.post(note, size)
-
-
 def leave(scope: Scope) -> None:
     """Step out of a scope, unless this is another context, as when a generator is collected."""
     inner = innermost.get()
@@ -146,7 +138,7 @@ def awaiting_model(scope: Scope) -> Scope | None:
     return None
 
 
-def inside(scope: Scope, *kinds: Kind) -> bool:
+def inside(scope: Scope, *kinds: ScopeKind) -> bool:
     """Whether a scope of one of these kinds is open around this one, within its run."""
     outer: Scope | None = scope
     while outer is not None and outer.kind != "run":

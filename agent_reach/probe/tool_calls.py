@@ -9,12 +9,12 @@ from typing import Any
 from agent_reach.model import Status
 from agent_reach.probe.guard import fault
 from agent_reach.probe.notes import PAUSED, Called, Returned, failure_of, is_pause
-from agent_reach.probe.scope import Kind, Scope, mark_used, process, sink_of
+from agent_reach.probe.scope import Scope, ScopeKind, mark_used, process, sink_of
 from agent_reach.probe.snapshot import CUT_MARK, DEFAULT_LIMIT, Copier, cut
 
 
 def begin_call(
-    kind: Kind, parent: Scope, names: tuple[str, ...], arguments: Any, call_id: str | None = None
+    kind: ScopeKind, parent: Scope, names: tuple[str, ...], arguments: Any, call_id: str | None = None
 ) -> Scope | None:
     """The call's scope, or None where the call is not recorded."""
     sink = sink_of(parent)

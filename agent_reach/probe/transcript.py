@@ -11,7 +11,7 @@ from typing import Any
 
 from agent_reach.model import Event, ToolCall
 from agent_reach.probe.guard import lose
-from agent_reach.probe.notes import PAUSED, Asked, Called, Exchange, Returned
+from agent_reach.probe.notes import PAUSED, Asked, Called, ModelExchange, Returned
 from agent_reach.probe.privacy import Privacy
 from agent_reach.probe.scope import Scope
 from agent_reach.probe.snapshot import CUT_MARK, cut
@@ -67,7 +67,7 @@ class Transcript:
         """Whether the model's latest decision holds a call that nothing has started or answered."""
         return any(each.decision == self._latest and not each.runner for each in self._recent())
 
-    def asked(self, note: Asked, exchange: Exchange) -> None:
+    def asked(self, note: Asked, exchange: ModelExchange) -> None:
         scope = note.scope
         for event in (*exchange.inputs, *exchange.outputs):
             for call in event.calls:
@@ -149,7 +149,7 @@ class Transcript:
     def _recent(self) -> list[_Call]:
         return list(islice(reversed(self._waiting), _LOOK_BACK))
 
-    def _fresh(self, exchange: Exchange) -> list[Event]:
+    def _fresh(self, exchange: ModelExchange) -> list[Event]:
         """The messages of a model call that are not yet recorded."""
         inputs = exchange.inputs
         said = [index for index, event in enumerate(inputs) if event.role == "assistant"]

@@ -16,7 +16,7 @@ from agent_reach.errors import InputError
 from agent_reach.installation import redaction_key
 from agent_reach.messages import media_digest
 from agent_reach.model import Event, Run, ToolCall
-from agent_reach.redaction.secrets import Span, field_kind, find_secrets
+from agent_reach.redaction.secrets import SecretRange, field_kind, find_secrets
 
 MAX_DEPTH = 100
 PLACEHOLDER = re.compile(r"\[redacted-([a-z-]{1,20}):([a-p]{10})\]")
@@ -144,7 +144,7 @@ class Redactor:
             text = self._replace(text, spans)
         return text
 
-    def _spans(self, text: str) -> list[Span]:
+    def _spans(self, text: str) -> list[SecretRange]:
         # Placeholders are blanked out, so that no pattern can match inside one.
         if "[redacted-" in text:
             text = PLACEHOLDER.sub(lambda match: "\n" * len(match[0]), source := text)
@@ -156,7 +156,7 @@ class Redactor:
         kept = [span for span in spans if not PLACEHOLDER.fullmatch(source, span[0], span[1])]
         return sorted(kept, key=lambda span: (span[0], -span[1]))
 
-    def _replace(self, text: str, spans: list[Span]) -> str:
+    def _replace(self, text: str, spans: list[SecretRange]) -> str:
         pieces, position = [], 0
         for start, end, kind in spans:
             start = max(start, position)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-Span = tuple[int, int, str]
+SecretRange = tuple[int, int, str]
 """Start, end and kind of one value to hide."""
 
 # The edge of a token. Text that holds JSON spells a line break as backslash-n, which is an edge too.
@@ -72,7 +72,7 @@ _PHONE_WORD = re.compile(
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 
 
-def find_secrets(text: str) -> Iterator[Span]:
+def find_secrets(text: str) -> Iterator[SecretRange]:
     """Spans may overlap, and come in no order."""
     # str.lower() can change the length of non-ASCII text, which would shift every offset.
     lower = text.lower()
@@ -111,7 +111,7 @@ def _is_plain_word(value: str) -> bool:
     return word.isalpha() and (len(word) < 2 or word[1:].islower()) and len(word) < 20
 
 
-def _addresses(text: str) -> Iterator[Span]:
+def _addresses(text: str) -> Iterator[SecretRange]:
     for match in _URL_CREDENTIALS.finditer(text):
         if match[1]:
             yield *match.span(1), "credentials"
@@ -120,7 +120,7 @@ def _addresses(text: str) -> Iterator[Span]:
             yield local.start(1), match.end(), "email"
 
 
-def _assignments(text: str, lower: str) -> Iterator[Span]:
+def _assignments(text: str, lower: str) -> Iterator[SecretRange]:
     position = 0
     while match := _ASSIGNMENT.search(lower, position):
         position = match.end()
@@ -162,7 +162,7 @@ def _bare_end(text: str, name: re.Match[str]) -> tuple[int, bool]:
     return start + len(word), not (is_code or is_prose)
 
 
-def _numbers(text: str) -> Iterator[Span]:
+def _numbers(text: str) -> Iterator[SecretRange]:
     for run in _DIGITS.finditer(text):
         start, end = run.span()
         if not _TOKEN_EDGE.match(text, start) or text[max(0, start - 1) : start] == "_":

@@ -18,7 +18,7 @@ from agent_reach.analysis.findings.suspects.suspect import doing, first_meetings
 from agent_reach.analysis.metrics.clusters import failure_paths
 from agent_reach.analysis.outcomes import Runs, as_runs
 from agent_reach.analysis.rates import Rate, rate
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 from agent_reach.reducer.fold import WELL_VISITED
 from agent_reach.store.algorithms import InProcessAlgorithms
 
@@ -91,7 +91,7 @@ class Change:
         return self.shift.strength * (_HARM_WEIGHT if self.harmful else 1)
 
 
-def measure_changes(view: View, is_after: Mask) -> list[Change]:
+def measure_changes(view: GraphView, is_after: Mask) -> list[Change]:
     """Everything that differs by more than a little, the plainest kinds first."""
     tasks = view.outcomes.tasks
     everyone = np.ones(len(is_after), bool)
@@ -179,7 +179,7 @@ def _mask(runs: Runs, size: int) -> Mask:
 
 
 def _change(
-    view: View, is_after: Mask, candidate: _Candidate, among: Mask, shift: Shift, p_value: float
+    view: GraphView, is_after: Mask, candidate: _Candidate, among: Mask, shift: Shift, p_value: float
 ) -> Change:
     outcomes, met = view.outcomes, _mask(as_runs(candidate.runs), len(is_after))
     before, after = (rate(met[among & side], outcomes.tasks[among & side]) for side in (~is_after, is_after))
@@ -205,7 +205,7 @@ def _change(
     )
 
 
-def _candidates(view: View) -> Iterator[_Candidate]:
+def _candidates(view: GraphView) -> Iterator[_Candidate]:
     for suspect in (each for source in SOURCES for each in source(view)):
         # What is done at a state is compared below, among the runs that get there.
         if suspect.kind != "transition" and suspect.first:
@@ -220,11 +220,11 @@ def _candidates(view: View) -> Iterator[_Candidate]:
         yield _Candidate("failure_path", subject, frozenset(path.runs.tolist()), path.states[-1])
 
 
-def _moves(view: View) -> Iterator[_Candidate]:
+def _moves(view: GraphView) -> Iterator[_Candidate]:
     taken = first_meetings(
         ((route[stop], step.action, route[stop + 1]), run, stop)
-        for run, (trace, route) in enumerate(zip(view.traces, view.routes, strict=True))
-        for stop, step in enumerate(trace.path.steps)
+        for run, (trajectory, route) in enumerate(zip(view.trajectories, view.routes, strict=True))
+        for stop, step in enumerate(trajectory.path.steps)
     )
     choices: defaultdict[str, defaultdict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
     for (state, action, _), runs in taken.items():

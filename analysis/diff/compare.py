@@ -10,13 +10,14 @@ import numpy as np
 
 from agent_reach.analysis.diff.changes import Change, measure_changes, rank
 from agent_reach.analysis.diff.flips import Flip, flipped_tasks
+from agent_reach.analysis.diff.joining import join
 from agent_reach.analysis.diff.setups import SetupChange, setup_changes
 from agent_reach.analysis.diff.shifts import Comparison, Shift
-from agent_reach.analysis.diff.sides import Side, join
+from agent_reach.analysis.diff.sides import Side
 from agent_reach.analysis.findings.ranking import ALPHA
 from agent_reach.analysis.phrases import HOW_TO_JUDGE
 from agent_reach.analysis.rates import Z_95, Rate
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 from agent_reach.words import counted
 
 Conclusion = Literal["regression", "improvement", "no_clear_change", "too_few_runs"]
@@ -42,7 +43,7 @@ class VersionDiff:
     """
 
     names: tuple[str, str]
-    view: View
+    view: GraphView
     split: int
     setup: list[SetupChange]
     success: tuple[Rate, Rate]
@@ -104,7 +105,7 @@ class VersionDiff:
     def run_ids(self, change: Change) -> list[str]:
         """Its runs on the side where it is commoner."""
         runs = (run for run in change.members if (run >= self.split) == change.rose)
-        return sorted(self.view.traces[run].run_id for run in runs)
+        return sorted(self.view.trajectories[run].run_id for run in runs)
 
     def only(self, side: Literal["before", "after"]) -> list[str]:
         """The states that only this side visits, the busiest first."""
@@ -121,8 +122,8 @@ class VersionDiff:
 
 def compare(before: Side, after: Side) -> VersionDiff:
     view, matched = join(before, after)
-    outcomes, split = view.outcomes, len(before.traces)
-    is_after = np.arange(len(view.traces)) >= split
+    outcomes, split = view.outcomes, len(before.trajectories)
+    is_after = np.arange(len(view.trajectories)) >= split
     comparison = Comparison(outcomes.counted, is_after, outcomes.tasks)
     moved = measure_changes(view, is_after)
     earlier, later = (
@@ -149,10 +150,14 @@ def compare(before: Side, after: Side) -> VersionDiff:
     )
 
 
-def _caveats(view: View, comparison: Comparison, sides: tuple[Side, Side], matched: bool) -> list[str]:
+def _caveats(view: GraphView, comparison: Comparison, sides: tuple[Side, Side], matched: bool) -> list[str]:
     outcomes, said = view.outcomes, []
     if outcomes.basis == "trouble":
-        bare = [side.name for side in sides if all(trace.verdict == "unknown" for trace in side.traces)]
+        bare = [
+            side.name
+            for side in sides
+            if all(trajectory.verdict == "unknown" for trajectory in side.trajectories)
+        ]
         said.append(
             f"There are no verdicts for {' or '.join(bare)}, so both sides are compared by trouble: stuck loops "
             f"and bad endings. This misses failures that end politely. {HOW_TO_JUDGE}"

@@ -13,7 +13,7 @@ from agent_reach.analysis.agent_setup import Setup
 from agent_reach.analysis.diff.sides import Side
 from agent_reach.analysis.graphjson import GRAPH_FORMAT_VERSION
 from agent_reach.errors import InputError
-from agent_reach.graph import Call, Path, Settings, Signature, Spend, State, Step, Stop, Trace, Wording
+from agent_reach.graph import Call, Path, Settings, Signature, Spend, State, Step, Stop, Trajectory, Wording
 from agent_reach.model import ENDINGS, VERDICTS
 from agent_reach.redaction.redactor import storable
 from agent_reach.reducer.reducer import as_vector
@@ -57,19 +57,19 @@ def _side(name: str, graph: Mapping[str, Any], rules: str) -> Side:
         Wording(_text(each["id"]), _text(each["action"]), _text(each["gist"]), _vector(each["vector"]))
         for each in graph["wordings"]
     ]
-    traces = [_trace(number, run) for number, run in enumerate(graph["runs"])]
+    trajectories = [_trajectory(number, run) for number, run in enumerate(graph["runs"])]
     if setup is not None:
         tools = json.loads(storable(json.dumps(_of(dict, setup["tools"]), ensure_ascii=False)))
         setup = Setup(_text(setup["system_prompt"]), tools)
-    return Side(name, settings, traces, states, wordings, setup)
+    return Side(name, settings, trajectories, states, wordings, setup)
 
 
-def _trace(number: int, run: Mapping[str, Any]) -> Trace:
+def _trajectory(number: int, run: Mapping[str, Any]) -> Trajectory:
     stops = tuple(Stop._make(_text(stop[part]) for part in Stop._fields) for stop in run["stops"])
     steps = tuple(map(_step, run["steps"]))
     if len(stops) != len(steps) + 1 or run["ending"] not in ENDINGS or run["verdict"] not in VERDICTS:
         raise ValueError(f"run {number + 1} has a broken path, ending or verdict")
-    return Trace(
+    return Trajectory(
         key=str(number),
         run_id=_text(run["run_id"]),
         task_id=_maybe(run["task_id"]),
@@ -102,9 +102,9 @@ def _step(step: Mapping[str, Any]) -> Step:
 
 
 def _require_whole(side: Side) -> None:
-    if not side.traces:
+    if not side.trajectories:
         raise ValueError("it holds no runs")
-    visited = {stop.state for trace in side.traces for stop in trace.path.stops}
+    visited = {stop.state for trajectory in side.trajectories for stop in trajectory.path.stops}
     if missing := visited - {state.id for state in side.states}:
         raise KeyError(min(missing))
     if any(len({len(each.vector) for each in group}) > 1 for group in (side.states, side.wordings)):

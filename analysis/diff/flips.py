@@ -8,7 +8,7 @@ from itertools import product, zip_longest
 from typing import NamedTuple
 
 from agent_reach.analysis.findings.suspects.suspect import doing
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 
 _TRIALS_COMPARED = 10
 
@@ -32,13 +32,13 @@ class Flip(NamedTuple):
     parting: Parting
 
 
-def flipped_tasks(view: View, split: int) -> list[Flip]:
+def flipped_tasks(view: GraphView, split: int) -> list[Flip]:
     """Those that broke come first."""
     failed = view.outcomes.failed.tolist()
     trials: defaultdict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-    for run, trace in enumerate(view.traces):
-        if trace.task_id and view.outcomes.counted[run]:
-            trials[trace.task_id][run >= split].append(run)
+    for run, trajectory in enumerate(view.trajectories):
+        if trajectory.task_id and view.outcomes.counted[run]:
+            trials[trajectory.task_id][run >= split].append(run)
     flips = []
     for task, sides in trials.items():
         before, after = ((sum(not failed[run] for run in runs), len(runs)) for runs in sides)
@@ -61,21 +61,21 @@ def common_partings(flips: Sequence[Flip]) -> list[tuple[bool, Parting, list[str
     return [(*key, groups[key]) for key in sorted(groups, key=lambda key: (not key[0], -sizes[key]))]
 
 
-def _moves(view: View, run: int) -> list[str]:
+def _moves(view: GraphView, run: int) -> list[str]:
     """States and actions in turn."""
-    route, steps = view.routes[run], view.traces[run].path.steps
+    route, steps = view.routes[run], view.trajectories[run].path.steps
     return [
         route[0],
         *(part for step, state in zip(steps, route[1:], strict=True) for part in (step.action, state)),
     ]
 
 
-def _shared_length(view: View, one: int, other: int) -> int:
+def _shared_length(view: GraphView, one: int, other: int) -> int:
     pairs = list(zip_longest(_moves(view, one), _moves(view, other)))
     return next((place for place, (left, right) in enumerate(pairs) if left != right), len(pairs))
 
 
-def _parting(view: View, one: int, other: int) -> Parting:
+def _parting(view: GraphView, one: int, other: int) -> Parting:
     shared, ways = _shared_length(view, one, other), (_moves(view, one), _moves(view, other))
     if ways[0] == ways[1]:
         return Parting(None, "takes one path", "takes the same path, with other arguments or words")

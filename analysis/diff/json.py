@@ -8,13 +8,13 @@ from typing import Any
 from agent_reach.analysis.diff.changes import Change
 from agent_reach.analysis.diff.compare import VersionDiff
 from agent_reach.analysis.diff.flips import Flip
-from agent_reach.graph import Trace
+from agent_reach.graph import Trajectory
 
 DIFF_FORMAT_VERSION = 1
 
 
 def diff_json(diff: VersionDiff) -> dict[str, Any]:
-    traces = diff.view.traces
+    trajectories = diff.view.trajectories
     return {
         "format_version": DIFF_FORMAT_VERSION,
         "regression": diff.conclusion == "regression",
@@ -22,8 +22,10 @@ def diff_json(diff: VersionDiff) -> dict[str, Any]:
         "basis": diff.view.outcomes.basis,
         "notes": [diff.outcome_sentence(), *diff.caveats],
         "names": _sides(*diff.names),
-        "runs": _sides(diff.split, len(traces) - diff.split),
-        "success_rate": _sides(_success_rate(traces[: diff.split]), _success_rate(traces[diff.split :])),
+        "runs": _sides(diff.split, len(trajectories) - diff.split),
+        "success_rate": _sides(
+            _success_rate(trajectories[: diff.split]), _success_rate(trajectories[diff.split :])
+        ),
         "outcome": _sides(*(rate.to_json() for rate in diff.success))
         | {
             "change": round(0.0 - diff.outcome.rise, 4),
@@ -52,9 +54,9 @@ def _sides(before: Any, after: Any) -> dict[str, Any]:
     return {"before": before, "after": after}
 
 
-def _success_rate(traces: Sequence[Trace]) -> float | None:
+def _success_rate(trajectories: Sequence[Trajectory]) -> float | None:
     """By verdicts alone, whatever the basis: a run without trouble is not a success."""
-    verdicts = [trace.verdict for trace in traces if trace.verdict != "unknown"]
+    verdicts = [trajectory.verdict for trajectory in trajectories if trajectory.verdict != "unknown"]
     return round(verdicts.count("success") / len(verdicts), 6) if verdicts else None
 
 
@@ -84,7 +86,7 @@ def _state(state: str, diff: VersionDiff) -> dict[str, Any]:
 
 def _flip(flip: Flip, diff: VersionDiff) -> dict[str, Any]:
     sides = (
-        {"good": good, "runs": runs, "run_id": diff.view.traces[run].run_id, "then": then}
+        {"good": good, "runs": runs, "run_id": diff.view.trajectories[run].run_id, "then": then}
         for (good, runs), run, then in zip(
             (flip.before, flip.after), flip.runs, flip.parting[1:], strict=True
         )

@@ -8,16 +8,14 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import networkx as nx
 import numpy as np
 
+from agent_reach.analysis.diff.sides import Side
 from agent_reach.graph import State, Wording
 from agent_reach.reducer.reducer import WORDING_THRESHOLD, as_vector
-
-if TYPE_CHECKING:
-    from agent_reach.analysis.diff.sides import Side
 
 Founded = TypeVar("Founded", State, Wording)
 Link = tuple[str, str]
@@ -36,8 +34,11 @@ def matches(before: Side, after: Side) -> dict[str, str]:
     links += _exact(before, after)
     uses = Counter(
         name
-        for trace in (*before.traces, *after.traces)
-        for name in (*(stop.state for stop in trace.path.stops), *(step.wording for step in trace.path.steps))
+        for trajectory in (*before.trajectories, *after.trajectories)
+        for name in (
+            *(stop.state for stop in trajectory.path.stops),
+            *(step.wording for step in trajectory.path.steps),
+        )
     )
     same: dict[str, str] = {}
     for group in nx.connected_components(nx.Graph(links)):
@@ -67,8 +68,8 @@ def _exact(before: Side, after: Side) -> set[Link]:
     """One situation is one state, and one step between the same two situations has one wording."""
 
     def named(side: Side) -> Iterator[tuple[Hashable, str]]:
-        for trace in side.traces:
-            stops, steps = trace.path
+        for trajectory in side.trajectories:
+            stops, steps = trajectory.path
             yield from ((stop.situation, stop.state) for stop in stops)
             for source, step, target in zip(stops, steps, stops[1:], strict=False):
                 if step.wording:

@@ -35,7 +35,9 @@ def setup_changes(before: Side, after: Side) -> Iterator[SetupChange]:
         added, removed = (sum(line.startswith(sign) for line in lines) for sign in "+-")
         title = f"System prompt: {counted(added, 'line')} added, {removed:,} removed"
         yield SetupChange("system_prompt", title, _cut(lines))
-    earlier, later = ({tool for trace in side.traces for tool in trace.tools} for side in (before, after))
+    earlier, later = (
+        {tool for trajectory in side.trajectories for tool in trajectory.tools} for side in (before, after)
+    )
     for verb, tools in (("added", later - earlier), ("removed", earlier - later)):
         if tools:
             yield SetupChange("tools", f"Tools {verb}: {', '.join(sorted(tools))}")
@@ -51,7 +53,7 @@ def setup_changes(before: Side, after: Side) -> Iterator[SetupChange]:
 
 def _models(side: Side) -> str:
     """Those behind a twentieth of the runs or more, so that a rare fallback is not taken for a change."""
-    counts = Counter(trace.model for trace in side.traces if trace.model)
+    counts = Counter(trajectory.model for trajectory in side.trajectories if trajectory.model)
     usual = (model for model, count in counts.items() if 20 * count >= counts.total())
     return ", ".join(sorted(usual)) or "not recorded"
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agent_reach.analysis.outcomes import numbered
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 
 Column = NDArray[np.float64]
 
@@ -24,7 +24,7 @@ _MOST_CORRELATION = 0.9
 _LARGE_SAMPLE = 300
 
 
-class Effect(NamedTuple):
+class RiskDifference(NamedTuple):
     """The rise in the chance of failure, and its standard error."""
 
     rise: float
@@ -42,13 +42,13 @@ class Effect(NamedTuple):
 
 
 class Association:
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: GraphView) -> None:
         runs = np.flatnonzero(view.outcomes.counted).tolist()
-        self._row = np.full(len(view.traces), -1)
+        self._row = np.full(len(view.trajectories), -1)
         self._row[runs] = np.arange(len(runs))
         self._tasks = numbered(view.outcomes.tasks[runs].tolist())
         self._lengths = np.array([len(view.routes[run]) - 1 for run in runs], np.intp)
-        versions = numbered(view.traces[run].version for run in runs)
+        versions = numbered(view.trajectories[run].version for run in runs)
         self._strata = numbered(
             np.where(np.bincount(versions)[versions] >= _SMALLEST_STRATUM, versions, -1).tolist()
         )
@@ -82,22 +82,22 @@ class Association:
         exposure: Column = met - (meeting / np.maximum(at_risk, 1)).cumsum(axis=1).ravel()[cells]
         return exposure
 
-    def effect(self, exposure: Column, outcome: Column) -> Effect:
+    def effect(self, exposure: Column, outcome: Column) -> RiskDifference:
         """The error is the larger of the model's and the one seen between tasks."""
         weights = self._weights(exposure)
         information = float(weights @ exposure)
         if information < 1e-6 or not self._variance:
-            return Effect(0.0, 1.0)
+            return RiskDifference(0.0, 1.0)
         rise = float(weights @ outcome) / information
         by_task = np.bincount(self._tasks, weights * (outcome - rise * exposure))
         spread = max(self._variance * (1 - self._correlation) * information, float(by_task @ by_task))
-        return Effect(rise, math.sqrt(spread) / information)
+        return RiskDifference(rise, math.sqrt(spread) / information)
 
-    def first_effect(self, exposure: Column, runs: int) -> Effect:
+    def first_effect(self, exposure: Column, runs: int) -> RiskDifference:
         """The effect on failure itself, with the error widened where `runs` is too few for the normal curve."""
         effect = self.effect(exposure, self.surprise)
         if effect.rise > 2 * effect.error and runs < _LARGE_SAMPLE:
-            return Effect(effect.rise, effect.error / self._skew(self._weights(exposure)))
+            return RiskDifference(effect.rise, effect.error / self._skew(self._weights(exposure)))
         return effect
 
     def _skew(self, weights: Column) -> float:

@@ -9,12 +9,12 @@ from itertools import groupby
 
 import numpy as np
 
-from agent_reach.analysis.findings.ranking import Case, rank
+from agent_reach.analysis.findings.ranking import Assessment, rank
 from agent_reach.analysis.findings.suspects import SOURCES
 from agent_reach.analysis.findings.suspects.suspect import Suspect
 from agent_reach.analysis.outcomes import Runs, as_runs
 from agent_reach.analysis.rates import Rate
-from agent_reach.analysis.view import View, by_typicality
+from agent_reach.analysis.view import GraphView, by_typicality
 from agent_reach.reducer.lexical import words
 
 _LEAD_IN = 5
@@ -47,14 +47,14 @@ class Finding:
     request: str | None
 
 
-def find(view: View) -> list[Finding]:
+def find(view: GraphView) -> list[Finding]:
     """Most worth fixing first."""
     return [
         _finding(view, case) for case in rank(view, (each for source in SOURCES for each in source(view)))
     ]
 
 
-def _finding(view: View, case: Case) -> Finding:
+def _finding(view: GraphView, case: Assessment) -> Finding:
     suspect, outcomes = case.suspect, view.outcomes
     runs = as_runs(sorted(case.runs))
     state, path = _typical_way(
@@ -73,7 +73,7 @@ def _finding(view: View, case: Case) -> Finding:
         runs=runs,
         first=dict(suspect.first),
         failure=outcomes.failure_rate(runs),
-        elsewhere=outcomes.failure_rate(np.setdiff1d(np.arange(len(view.traces)), runs)),
+        elsewhere=outcomes.failure_rate(np.setdiff1d(np.arange(len(view.trajectories)), runs)),
         state=state,
         path=path,
         also=_other_titles(case),
@@ -81,7 +81,7 @@ def _finding(view: View, case: Case) -> Finding:
     )
 
 
-def _other_titles(case: Case) -> tuple[str, ...]:
+def _other_titles(case: Assessment) -> tuple[str, ...]:
     """One for each other kind, the plainest first."""
     titles: dict[str, str] = {}
     for other in sorted(case.merged, key=lambda other: (not other.suspect.defect, other.order)):
@@ -92,10 +92,10 @@ def _other_titles(case: Case) -> tuple[str, ...]:
     return tuple(titles.values())[:4]
 
 
-def _usual_request(view: View, suspect: Suspect) -> str | None:
+def _usual_request(view: GraphView, suspect: Suspect) -> str | None:
     heard: Counter[str] = Counter()
     for run, stop in suspect.first.items():
-        earlier = zip(view.routes[run][:stop], view.traces[run].path.stops, strict=False)
+        earlier = zip(view.routes[run][:stop], view.trajectories[run].path.stops, strict=False)
         heard.update([each.gist for state, each in earlier if view.signatures[state].event == "user"][-1:])
     usual = next(iter(by_typicality(heard)), "")
     spelled = words(usual)
@@ -105,7 +105,7 @@ def _usual_request(view: View, suspect: Suspect) -> str | None:
     return usual if 2 * alike > len(suspect.first) else None
 
 
-def _typical_way(view: View, suspect: Suspect, runs: Sequence[int]) -> tuple[str, tuple[str, ...]]:
+def _typical_way(view: GraphView, suspect: Suspect, runs: Sequence[int]) -> tuple[str, tuple[str, ...]]:
     """Where most of its runs meet it, and the stretch around that which shares most with the others'."""
     met = Counter(view.routes[run][suspect.first[run]] for run in runs)
     # By signature first, or several kinds of error would each lose to one kind of result.

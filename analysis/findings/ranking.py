@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from agent_reach.analysis.findings.association import Association, Column, Effect
+from agent_reach.analysis.findings.association import Association, Column, RiskDifference
 from agent_reach.analysis.findings.suspects.suspect import Suspect
 from agent_reach.analysis.outcomes import as_runs
 from agent_reach.analysis.rates import Rate
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 from agent_reach.reducer.fold import WELL_VISITED
 
 ALPHA = 0.05
@@ -27,7 +27,7 @@ _UNCOMPARED_PLACE = 0.25
 
 
 @dataclass(eq=False)
-class Case:
+class Assessment:
     """A suspect with the evidence on it. Without an `effect`, there was nothing to compare its runs with."""
 
     suspect: Suspect
@@ -35,16 +35,16 @@ class Case:
     runs: frozenset[int]
     counted: int
     failed: int
-    effect: Effect | None = None
+    effect: RiskDifference | None = None
     least_rate: float = 0.0
     p_value: float | None = None
-    merged: list[Case] = field(default_factory=list)
+    merged: list[Assessment] = field(default_factory=list)
 
     @property
     def significant(self) -> bool:
         return self.p_value is not None and self.p_value <= ALPHA
 
-    def score(self, effect: Effect | None, overall: Rate) -> float:
+    def score(self, effect: RiskDifference | None, overall: Rate) -> float:
         """A cautious count of the failures it accounts for.
 
         The best of hundreds of suspects is partly luck, so they give up more than the few defects do. What
@@ -68,21 +68,21 @@ class Case:
         return max(shown, presumed) if self.suspect.defect else shown
 
 
-def rank(view: View, suspects: Iterable[Suspect]) -> list[Case]:
+def rank(view: GraphView, suspects: Iterable[Suspect]) -> list[Assessment]:
     association = Association(view)
     return _choose(view, association, _weigh(view, association, suspects))
 
 
-def _weigh(view: View, association: Association, suspects: Iterable[Suspect]) -> list[Case]:
+def _weigh(view: GraphView, association: Association, suspects: Iterable[Suspect]) -> list[Assessment]:
     outcomes = view.outcomes
     overall = outcomes.failure_rate()
     total, failures = overall.total, overall.hits
-    distinct: dict[frozenset[int], Case] = {}
+    distinct: dict[frozenset[int], Assessment] = {}
     # Of suspects with the same runs the first stands for the rest, and only a defect is always listed.
     for order, suspect in sorted(enumerate(suspects), key=lambda each: not each[1].defect):
         if len(suspect.first) >= (1 if suspect.defect else WELL_VISITED):
             runs, members = as_runs(suspect.first), frozenset(suspect.first)
-            case = Case(
+            case = Assessment(
                 suspect, order, members, int(outcomes.counted[runs].sum()), int(outcomes.failed[runs].sum())
             )
             if (same := distinct.setdefault(members, case)) is not case:
@@ -111,16 +111,16 @@ def _weigh(view: View, association: Association, suspects: Iterable[Suspect]) ->
     return cases
 
 
-def _choose(view: View, association: Association, cases: list[Case]) -> list[Case]:
+def _choose(view: GraphView, association: Association, cases: list[Assessment]) -> list[Assessment]:
     """Take the best, then judge the rest on the failures that it leaves unexplained."""
     overall = view.outcomes.failure_rate()
     cases.sort(key=lambda case: (-case.score(case.effect, overall), -len(case.runs), case.order))
     waiting = cases[:_SHORTLIST] + [case for case in cases[_SHORTLIST:] if case.suspect.defect][:_SHORTLIST]
     exposures = {case: _exposure(association, case.suspect) for case in waiting if case.failed}
     unexplained: Column = association.surprise
-    chosen: list[Case] = []
+    chosen: list[Assessment] = []
 
-    def standing(case: Case) -> tuple[float, int, int]:
+    def standing(case: Assessment) -> tuple[float, int, int]:
         effect = association.effect(exposures[case], unexplained) if case.effect and case.failed else None
         score = min(case.score(effect, overall), case.score(case.effect, overall))
         return max(score, 0.0), case.failed, len(case.runs)
@@ -144,7 +144,9 @@ def _choose(view: View, association: Association, cases: list[Case]) -> list[Cas
     return chosen
 
 
-def _stands_for(case: Case, best: Case, standings: dict[Case, tuple[float, int, int]]) -> bool:
+def _stands_for(
+    case: Assessment, best: Assessment, standings: dict[Assessment, tuple[float, int, int]]
+) -> bool:
     """Whether `case` says nearly what `best` does, so that whichever is plainer can give the title."""
     as_strong = standings[case][0] >= 0.7 * standings[best][0] and case.significant >= best.significant
     as_plain = case.suspect.defect >= best.suspect.defect
@@ -155,12 +157,12 @@ def _exposure(association: Association, suspect: Suspect) -> Column:
     return association.exposure(suspect.onset or suspect.first, timed=suspect.timed)
 
 
-def _is_twin(case: Case, best: Case) -> bool:
+def _is_twin(case: Assessment, best: Assessment) -> bool:
     """A defect of another kind needs its own fix, so it is merged only where the runs are all but the same."""
     apart = case.suspect.defect and case.suspect.kind != best.suspect.kind
     return _overlap(case, best) >= (0.9 if apart else _SAME_RUNS)
 
 
-def _overlap(one: Case, other: Case) -> float:
+def _overlap(one: Assessment, other: Assessment) -> float:
     shared = len(one.runs & other.runs)
     return shared / (len(one.runs) + len(other.runs) - shared)

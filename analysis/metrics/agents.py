@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from agent_reach.analysis.outcomes import Runs, as_runs
 from agent_reach.analysis.rates import Rate
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 from agent_reach.graph import Step
 
 Drop = Literal["ignored", "unreported"]
@@ -46,7 +46,7 @@ class Message:
         return "unreported" if self.acted else "ignored"
 
 
-class Kind(NamedTuple):
+class MessageGroup(NamedTuple):
     """Messages worded alike."""
 
     gist: str
@@ -67,7 +67,7 @@ class Channel:
     sent: int
     unanswered: int
     unreported: int
-    kinds: list[Kind]
+    kinds: list[MessageGroup]
     runs: Runs
     failure: Rate
     elsewhere: Rate
@@ -94,12 +94,12 @@ def messages_in(steps: Sequence[Step]) -> list[Message]:
     return sent
 
 
-def by_channel(view: View) -> dict[tuple[str, str], list[tuple[int, Message]]]:
+def by_channel(view: GraphView) -> dict[tuple[str, str], list[tuple[int, Message]]]:
     """Each sender and addressee's messages, with the runs that hold them."""
     channels: defaultdict[tuple[str, str], list[tuple[int, Message]]] = defaultdict(list)
-    for run, trace in enumerate(view.traces):
-        if any(step.recipient for step in trace.path.steps):
-            for message in messages_in(trace.path.steps):
+    for run, trajectory in enumerate(view.trajectories):
+        if any(step.recipient for step in trajectory.path.steps):
+            for message in messages_in(trajectory.path.steps):
                 channels[message.sender, message.addressee].append((run, message))
     wordings = {wording.id: wording.gist for wording in view.wordings}
     for sent in channels.values():
@@ -112,12 +112,12 @@ def by_channel(view: View) -> dict[tuple[str, str], list[tuple[int, Message]]]:
     return channels
 
 
-def _own_gist(view: View, run: int, message: Message) -> str:
+def _own_gist(view: GraphView, run: int, message: Message) -> str:
     follows_at_once = view.signatures[view.routes[run][message.stop]].event == "message"
-    return view.traces[run].path.stops[message.stop].gist if follows_at_once else ""
+    return view.trajectories[run].path.stops[message.stop].gist if follows_at_once else ""
 
 
-def agent_matrix(view: View) -> list[Channel]:
+def agent_matrix(view: GraphView) -> list[Channel]:
     """Busiest first."""
     channels = []
     for pair, sent in sorted(by_channel(view).items(), key=lambda item: (-len(item[1]), item[0])):
@@ -131,13 +131,13 @@ def agent_matrix(view: View) -> list[Channel]:
                 runs=as_runs(sorted(runs)),
                 failure=view.outcomes.failure_rate(as_runs(runs)),
                 elsewhere=view.outcomes.failure_rate(as_runs({run for run, _ in sent} - runs)),
-                endings=Counter(view.traces[run].ending for run in sorted(runs)),
+                endings=Counter(view.trajectories[run].ending for run in sorted(runs)),
             )
         )
     return channels
 
 
-def channel_json(channel: Channel, view: View) -> dict[str, Any]:
+def channel_json(channel: Channel, view: GraphView) -> dict[str, Any]:
     return {
         "from": channel.sender,
         "to": channel.addressee,
@@ -148,7 +148,7 @@ def channel_json(channel: Channel, view: View) -> dict[str, Any]:
         "failure": channel.failure.to_json(),
         "failure_elsewhere": channel.elsewhere.to_json(),
         "endings": dict(channel.endings.most_common()),
-        "run_ids": sorted(view.traces[run].run_id for run in channel.runs.tolist()),
+        "run_ids": sorted(view.trajectories[run].run_id for run in channel.runs.tolist()),
     }
 
 
@@ -157,13 +157,13 @@ def _counts(messages: Sequence[Message]) -> tuple[int, int, int]:
     return len(messages), unanswered, sum(message.drop == "unreported" for message in messages)
 
 
-def _kinds(messages: Sequence[Message]) -> Iterator[Kind]:
+def _kinds(messages: Sequence[Message]) -> Iterator[MessageGroup]:
     alike: defaultdict[str, list[Message]] = defaultdict(list)
     for message in messages:
         alike[message.kind].append(message)
-    kinds = (Kind(gist, *_counts(members)) for gist, members in alike.items())
+    kinds = (MessageGroup(gist, *_counts(members)) for gist, members in alike.items())
     return (kind for kind in kinds if kind.unanswered or kind.unreported)
 
 
-def _worst_first(kind: Kind) -> tuple[int, int, str]:
+def _worst_first(kind: MessageGroup) -> tuple[int, int, str]:
     return -kind.unanswered - kind.unreported, kind.sent, kind.gist

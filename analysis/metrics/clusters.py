@@ -9,10 +9,9 @@ from itertools import groupby
 
 import numpy as np
 
-from agent_reach.analysis.findings.suspects.sequences import step_name
 from agent_reach.analysis.outcomes import Runs, as_runs
 from agent_reach.analysis.rates import Rate
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView, step_name
 from agent_reach.graph import REPLY, Step, stable_id
 from agent_reach.store.algorithms import GraphAlgorithms, jaccard
 
@@ -52,11 +51,11 @@ class FailurePath:
     fork: Fork | None
 
 
-def failure_paths(view: View, algorithms: GraphAlgorithms) -> list[FailurePath]:
+def failure_paths(view: GraphView, algorithms: GraphAlgorithms) -> list[FailurePath]:
     """Largest first. Paths are compared by their actions, so folding has no bearing on the clusters."""
     takers: defaultdict[Steps, list[int]] = defaultdict(list)
-    for run, trace in enumerate(view.traces):
-        takers[_outline(trace.path.steps)].append(run)
+    for run, trajectory in enumerate(view.trajectories):
+        takers[_outline(trajectory.path.steps)].append(run)
     failed = view.outcomes.failed.tolist()
     failures = {
         path: runs for path, taken in takers.items() if (runs := [run for run in taken if failed[run]])
@@ -81,7 +80,7 @@ def failure_paths(view: View, algorithms: GraphAlgorithms) -> list[FailurePath]:
             group[int(np.argmax(jaccard(leading, leading) @ [shares[index] for index in group[:200]]))]
         ]
         runs = sorted(run for taken in members.values() for run in taken)
-        stretch = _telling_stretch(members, holders, len(view.traces))
+        stretch = _telling_stretch(members, holders, len(view.trajectories))
         clusters.append(
             FailurePath(
                 id=stable_id("p", *typical, length=10),
@@ -156,11 +155,11 @@ def _telling_stretch(
     return max((stretch for stretch, count in counts.items() if 2 * count >= size), key=contrast, default=())
 
 
-def _choices(view: View, runs: Sequence[int]) -> dict[str, Counter[str]]:
+def _choices(view: GraphView, runs: Sequence[int]) -> dict[str, Counter[str]]:
     """What these runs did on first reaching each state."""
     choices: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for run in runs:
-        taken = list(zip(view.routes[run], view.traces[run].path.steps, strict=False))
+        taken = list(zip(view.routes[run], view.trajectories[run].path.steps, strict=False))
         for state, step in dict(reversed(taken)).items():
             choices[state][step.action] += 1
     return choices

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from agent_reach.analysis.rates import Z_95
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 from agent_reach.words import counted
 
 _FEWEST_RUNS = 10
@@ -91,9 +91,13 @@ def _log_ways(runs: int, chosen: int) -> float:
     return math.lgamma(runs + 1) - math.lgamma(runs - chosen + 1)
 
 
-def coverage(view: View) -> Coverage:
-    visits = Counter(state for trace in view.traces for state in {stop.state for stop in trace.path.stops})
-    return Coverage(len(view.traces), Counter(visits.values()), richness(visits.values(), len(view.traces)))
+def coverage(view: GraphView) -> Coverage:
+    visits = Counter(
+        state for trajectory in view.trajectories for state in {stop.state for stop in trajectory.path.stops}
+    )
+    return Coverage(
+        len(view.trajectories), Counter(visits.values()), richness(visits.values(), len(view.trajectories))
+    )
 
 
 def richness(sightings: Iterable[int], samples: int) -> Estimate:

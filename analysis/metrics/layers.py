@@ -18,8 +18,8 @@ from agent_reach.analysis.metrics.layer_patterns import (
 )
 from agent_reach.analysis.outcomes import Runs
 from agent_reach.analysis.rates import Rate, rate
-from agent_reach.analysis.view import View
-from agent_reach.graph import Trace
+from agent_reach.analysis.view import GraphView
+from agent_reach.graph import Trajectory
 from agent_reach.model import FAILED_STATUSES
 from agent_reach.reducer.gists import mask
 
@@ -56,13 +56,13 @@ class LayerShare:
     reasons: list[tuple[Evidence, list[int]]]
 
 
-def tag_failures(view: View, runs: Runs | None = None) -> list[Tag]:
+def tag_failures(view: GraphView, runs: Runs | None = None) -> list[Tag]:
     failed = view.outcomes.failed
     chosen = np.flatnonzero(failed) if runs is None else runs[failed[runs]]
     return [_tag(view, run) for run in chosen.tolist()]
 
 
-def layer_shares(view: View, tags: Sequence[Tag]) -> dict[Tagged, LayerShare]:
+def layer_shares(view: GraphView, tags: Sequence[Tag]) -> dict[Tagged, LayerShare]:
     tasks = view.outcomes.tasks[[tag.run for tag in tags]]
     shares = {}
     for layer in TAGS:
@@ -76,11 +76,13 @@ def layer_shares(view: View, tags: Sequence[Tag]) -> dict[Tagged, LayerShare]:
     return shares
 
 
-def layers_summary(view: View) -> dict[str, Any]:
+def layers_summary(view: GraphView) -> dict[str, Any]:
     tags = tag_failures(view)
-    versions: dict[str, Counter[str]] = {trace.version or "": Counter() for trace in view.traces}
+    versions: dict[str, Counter[str]] = {
+        trajectory.version or "": Counter() for trajectory in view.trajectories
+    }
     for tag in tags:
-        versions[view.traces[tag.run].version or ""][tag.layer] += 1
+        versions[view.trajectories[tag.run].version or ""][tag.layer] += 1
     return {
         "layers": {layer: each.share.hits for layer, each in layer_shares(view, tags).items()},
         "layers_by_version": {
@@ -88,8 +90,8 @@ def layers_summary(view: View) -> dict[str, Any]:
         },
         "layer_tags": [
             {
-                "run_id": view.traces[tag.run].run_id,
-                "version": view.traces[tag.run].version,
+                "run_id": view.trajectories[tag.run].run_id,
+                "version": view.trajectories[tag.run].version,
                 "layer": tag.layer,
                 "evidence": list(map(str, tag.evidence)),
             }
@@ -98,27 +100,29 @@ def layers_summary(view: View) -> dict[str, Any]:
     }
 
 
-def _tag(view: View, run: int) -> Tag:
-    trace = view.traces[run]
-    evidence = tuple(_recorded(trace)) or (*_last_error(trace), *_words(view, run))
+def _tag(view: GraphView, run: int) -> Tag:
+    trajectory = view.trajectories[run]
+    evidence = tuple(_recorded(trajectory)) or (*_last_error(trajectory), *_words(view, run))
     layers = {each.layer for each in evidence}
     return Tag(run, layers.pop() if len(layers) == 1 else "undetermined", evidence)
 
 
-def _recorded(trace: Trace) -> Iterator[Evidence]:
+def _recorded(trajectory: Trajectory) -> Iterator[Evidence]:
     for layer in LAYERS:
-        if trace.metadata.get("failure.layer") == layer:
-            yield Evidence(layer, "Recorded with the run", mask(trace.metadata.get("failure.reason", layer)))
+        if trajectory.metadata.get("failure.layer") == layer:
+            yield Evidence(
+                layer, "Recorded with the run", mask(trajectory.metadata.get("failure.reason", layer))
+            )
 
 
-def _last_error(trace: Trace) -> Iterator[Evidence]:
+def _last_error(trajectory: Trajectory) -> Iterator[Evidence]:
     """An error explains a failure only if the run never got past it."""
-    sign = error_sign(error := trace.metadata.get("error", ""))
+    sign = error_sign(error := trajectory.metadata.get("error", ""))
     # Of the error that ended a run only this sign is read: the others describe tools, and it may be the model's.
     if sign and sign.kind == "overflow":
         yield Evidence(sign.layer, sign.meaning, mask(error))
     worked: list[str] = []
-    for call in (call for step in reversed(trace.path.steps) for call in reversed(step.calls)):
+    for call in (call for step in reversed(trajectory.path.steps) for call in reversed(step.calls)):
         if call.status in FAILED_STATUSES:
             sign = error_sign(call.error or "") or (
                 error_sign("timed out") if call.status == "timeout" else None
@@ -130,9 +134,9 @@ def _last_error(trace: Trace) -> Iterator[Evidence]:
             worked.append(call.action)
 
 
-def _words(view: View, run: int) -> Iterator[Evidence]:
+def _words(view: GraphView, run: int) -> Iterator[Evidence]:
     """What the user complained of once the agent had acted, and what the agent admitted in its last reply."""
-    stops = view.traces[run].path.stops
+    stops = view.trajectories[run].path.stops
     events = [view.signatures[state].event for state in view.routes[run]]
     for event, stop in zip(events[1:], stops[1:], strict=True):
         if event == "user" and (sign := complaint_sign(stop.gist)):

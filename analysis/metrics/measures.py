@@ -7,18 +7,18 @@ from collections.abc import Iterable, Sequence
 from math import comb
 from statistics import fmean
 
-from agent_reach.analysis.view import View
-from agent_reach.graph import Spend, Trace
+from agent_reach.analysis.view import GraphView
+from agent_reach.graph import Spend, Trajectory
 
 _LARGEST_K = 20
 
 
-def pass_k(traces: Sequence[Trace]) -> dict[int, float]:
+def pass_k(trajectories: Sequence[Trajectory]) -> dict[int, float]:
     """The chance that k trials of a task all succeed, over the tasks with k or more. Empty without repeats."""
     trials: defaultdict[tuple[str | None, str], list[bool]] = defaultdict(list)
-    for trace in traces:
-        if trace.task_id is not None and trace.verdict != "unknown":
-            trials[trace.version, trace.task_id].append(trace.verdict == "success")
+    for trajectory in trajectories:
+        if trajectory.task_id is not None and trajectory.verdict != "unknown":
+            trials[trajectory.version, trajectory.task_id].append(trajectory.verdict == "success")
     most = min(_LARGEST_K, max(map(len, trials.values()), default=0))
     return {
         k: fmean(comb(sum(done), k) / comb(len(done), k) for done in trials.values() if len(done) >= k)
@@ -27,13 +27,17 @@ def pass_k(traces: Sequence[Trace]) -> dict[int, float]:
     }
 
 
-def spending(view: View) -> dict[str, Spend]:
+def spending(view: GraphView) -> dict[str, Spend]:
     """In all runs, in failed runs, and on the repeats of stuck loops."""
-    failed = (trace for trace, failed in zip(view.traces, view.outcomes.failed, strict=True) if failed)
+    failed = (
+        trajectory
+        for trajectory, failed in zip(view.trajectories, view.outcomes.failed, strict=True)
+        if failed
+    )
     return {
-        "all": total_spend(trace.spend for trace in view.traces),
-        "failures": total_spend(trace.spend for trace in failed),
-        "loops": total_spend(trace.loop_spend for trace in view.traces),
+        "all": total_spend(trajectory.spend for trajectory in view.trajectories),
+        "failures": total_spend(trajectory.spend for trajectory in failed),
+        "loops": total_spend(trajectory.loop_spend for trajectory in view.trajectories),
     }
 
 

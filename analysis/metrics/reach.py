@@ -11,7 +11,7 @@ import numpy as np
 from agent_reach.analysis.metrics.layers import layers_summary
 from agent_reach.analysis.outcomes import Runs, as_runs
 from agent_reach.analysis.rates import Rate, rate
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 
 
 @dataclass(frozen=True)
@@ -34,37 +34,37 @@ class Reach:
         }
 
 
-def reach(view: View, runs: Runs | None = None) -> Reach:
-    chosen = np.arange(len(view.traces)) if runs is None else runs
-    traces = [view.traces[run] for run in chosen.tolist()]
+def reach(view: GraphView, runs: Runs | None = None) -> Reach:
+    chosen = np.arange(len(view.trajectories)) if runs is None else runs
+    trajectories = [view.trajectories[run] for run in chosen.tolist()]
     successful_calls, failed_calls = view.call_counts[chosen].T
-    judged = np.array([trace.verdict != "unknown" for trace in traces], bool)
-    succeeded = np.array([trace.verdict == "success" for trace in traces], bool)
+    judged = np.array([trajectory.verdict != "unknown" for trajectory in trajectories], bool)
+    succeeded = np.array([trajectory.verdict == "success" for trajectory in trajectories], bool)
     stumbled, tasks = failed_calls > 0, view.outcomes.tasks[chosen]
     return Reach(
-        runs=len(traces),
+        runs=len(trajectories),
         rate=rate(succeeded[judged], tasks[judged]),
         first_try=rate((succeeded & ~stumbled)[judged], tasks[judged]),
         recovery=rate(succeeded[judged & stumbled], tasks[judged & stumbled]),
-        depth=int(successful_calls.sum()) / len(traces) if traces else None,
+        depth=int(successful_calls.sum()) / len(trajectories) if trajectories else None,
     )
 
 
-def runs_by_version(view: View) -> dict[str, Runs]:
+def runs_by_version(view: GraphView) -> dict[str, Runs]:
     """The earliest version first. The empty name stands for runs without one."""
     versions: defaultdict[str, list[int]] = defaultdict(list)
-    for run, trace in sorted(
-        enumerate(view.traces), key=lambda each: (each[1].started_at, each[1].version or "")
+    for run, trajectory in sorted(
+        enumerate(view.trajectories), key=lambda each: (each[1].started_at, each[1].version or "")
     ):
-        versions[trace.version or ""].append(run)
+        versions[trajectory.version or ""].append(run)
     return {version: as_runs(sorted(runs)) for version, runs in versions.items()}
 
 
-def reach_by_version(view: View) -> dict[str, Reach]:
+def reach_by_version(view: GraphView) -> dict[str, Reach]:
     return {version: reach(view, runs) for version, runs in runs_by_version(view).items()}
 
 
-def reach_summary(view: View) -> dict[str, Any]:
+def reach_summary(view: GraphView) -> dict[str, Any]:
     """Top-level keys of summary.json."""
     return {
         "reach": reach(view).to_json(),

@@ -10,7 +10,7 @@ from statistics import fmean
 from agent_reach.analysis.metrics.success_chances import success_chances
 from agent_reach.analysis.outcomes import Runs, as_runs
 from agent_reach.analysis.rates import Rate
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 from agent_reach.graph import Signature, Transition
 from agent_reach.reducer.fold import WELL_VISITED
 from agent_reach.store.algorithms import Structure
@@ -55,13 +55,13 @@ class ShownTransition:
     success: Rate
 
 
-def shown_transitions(view: View) -> list[ShownTransition]:
+def shown_transitions(view: GraphView) -> list[ShownTransition]:
     """Heaviest first."""
     takers: defaultdict[tuple[str, str, str], list[int]] = defaultdict(list)
     back: Counter[tuple[str, str, str]] = Counter()
-    for run, (trace, route) in enumerate(zip(view.traces, view.routes, strict=True)):
+    for run, (trajectory, route) in enumerate(zip(view.trajectories, view.routes, strict=True)):
         seen = set()
-        for source, step, target in zip(route, trace.path.steps, route[1:], strict=False):
+        for source, step, target in zip(route, trajectory.path.steps, route[1:], strict=False):
             seen.add(source)
             takers[source, step.action, target].append(run)
             if target in seen:
@@ -76,7 +76,7 @@ def shown_transitions(view: View) -> list[ShownTransition]:
 
 
 def shown_states(
-    view: View, transitions: list[ShownTransition], structure: Structure
+    view: GraphView, transitions: list[ShownTransition], structure: Structure
 ) -> dict[str, ShownState]:
     """By id, the most visited first."""
     outcomes = view.outcomes
@@ -132,7 +132,7 @@ def is_dead_end(failure: Rate, overall: Rate) -> bool:
 
 
 def _closed_dead_ends(
-    view: View,
+    view: GraphView,
     transitions: list[ShownTransition],
     structure: Structure,
     first: dict[str, dict[int, int]],
@@ -148,7 +148,7 @@ def _closed_dead_ends(
     return dead
 
 
-def _counted_transitions(view: View) -> list[Transition]:
+def _counted_transitions(view: GraphView) -> list[Transition]:
     routes = (route for route, counted in zip(view.routes, view.outcomes.counted, strict=True) if counted)
     moves = Counter(move for route in routes for move in pairwise(route))
     return [Transition(source, "", target, weight) for (source, target), weight in moves.items()]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 from agent_reach.model import FAILED_STATUSES
 
 
@@ -21,14 +21,14 @@ class ToolUse:
     requests: Counter[str] = field(default_factory=Counter)
 
 
-def tool_use(view: View) -> dict[str, ToolUse]:
+def tool_use(view: GraphView) -> dict[str, ToolUse]:
     """The most called first. A tool that was offered but never used has no calls."""
     tools: defaultdict[str, ToolUse] = defaultdict(ToolUse)
-    for run, (trace, route) in enumerate(zip(view.traces, view.routes, strict=True)):
-        for name in trace.tools:
+    for run, (trajectory, route) in enumerate(zip(view.trajectories, view.routes, strict=True)):
+        for name in trajectory.tools:
             tools[name].offered_in += 1
         request = ""
-        for state, stop, step in zip(route, trace.path.stops, trace.path.steps, strict=False):
+        for state, stop, step in zip(route, trajectory.path.stops, trajectory.path.steps, strict=False):
             if view.signatures[state].event in ("user", "message"):
                 request = stop.gist
             for call in step.calls:

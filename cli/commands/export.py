@@ -35,7 +35,7 @@ def command(output: str, db: str, project: str, choices: Choices, where: Filter)
     with closing(open_store(db, create=False)) as store:
         choices.confirm(existing_project(store, project))
         analysis = renamed(analyse_project(store, project, where), store.marks(project))
-        graph = graph_json(analysis, read_setup(store, project, analysis.view.traces))
+        graph = graph_json(analysis, read_setup(store, project, analysis.view.trajectories))
     write_json(output, graph, indent=None)
     note(
         f"Exported {len(graph['nodes']):,} states, {len(graph['edges']):,} transitions and {len(graph['runs']):,} runs"

@@ -10,7 +10,7 @@ from agent_reach.ingest.spans.content import response_usage
 from agent_reach.ingest.spans.conventions import RawSpan, normalise, read_score
 from agent_reach.ingest.spans.fields import first, listed, loose, nanoseconds, own_id
 from agent_reach.ingest.spans.gathering import Piece, attempt
-from agent_reach.ingest.spans.span import Score, Span
+from agent_reach.ingest.spans.span import Span, SpanScore
 from agent_reach.values import as_name, dig, json_in_text
 
 
@@ -95,7 +95,7 @@ def _span(run: dict[str, Any]) -> Span:
     )
 
 
-def _scores(run: Mapping[str, Any]) -> Iterator[Score]:
+def _scores(run: Mapping[str, Any]) -> Iterator[SpanScore]:
     stats = json_in_text(run.get("feedbackstats"))
     for name, summary in stats.items() if isinstance(stats, dict) else ():
         yield from read_score(name, dig(summary, "avg"))

@@ -11,7 +11,7 @@ from agent_reach.errors import InputError
 from agent_reach.ingest.spans.content import HIDDEN, read_result, response_usage
 from agent_reach.ingest.spans.fields import first, listed, own_id
 from agent_reach.ingest.spans.model_io import RAW_INPUTS, RAW_OUTPUTS, Attributes, SpanEvents, read_exchange
-from agent_reach.ingest.spans.span import Kind, Score, Span
+from agent_reach.ingest.spans.span import Span, SpanKind, SpanScore
 from agent_reach.model import ToolCall
 from agent_reach.values import as_count, as_name, as_number, dig, json_in_text
 
@@ -19,7 +19,7 @@ _KIND_KEYS = (
     "openinference.span.kind gen_ai.operation.name llm.request.type langfuse.observation.type "
     "langsmith.span.kind gen_ai.span.kind traceloop.span.kind ai.operationId mlflow.spanType"
 ).split()
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, SpanKind] = {
     **dict.fromkeys(
         "llm chat chat_model completion text_completion generate_content generation".split(), "model"
     ),
@@ -84,7 +84,7 @@ class RawSpan(NamedTuple):
     events: SpanEvents = ()
     resource: Attributes = MappingProxyType({})
     scope: Any = None
-    scores: tuple[Score, ...] = ()
+    scores: tuple[SpanScore, ...] = ()
 
 
 def normalise(raw: RawSpan) -> Span:
@@ -129,16 +129,16 @@ def normalise(raw: RawSpan) -> Span:
     )
 
 
-def read_score(name: Any, *values: Any) -> tuple[Score, ...]:
+def read_score(name: Any, *values: Any) -> tuple[SpanScore, ...]:
     """The score with the first of these values that is given, if any is."""
     for value in values:
         number = float(value) if isinstance(value, bool) else as_number(value)
         if name and (number is not None or (value and isinstance(value, str))):
-            return (Score(str(name), value if number is None else number),)
+            return (SpanScore(str(name), value if number is None else number),)
     return ()
 
 
-def _kind(attributes: Attributes, name: str, events: SpanEvents) -> tuple[Kind, str]:
+def _kind(attributes: Attributes, name: str, events: SpanEvents) -> tuple[SpanKind, str]:
     # Logfire announces a span before it ends, and Google's ADK sums up parallel tools in one more span.
     if attributes.get("logfire.span_type") in ("pending_span", "log") or name.startswith(
         "execute_tool (merged"
@@ -218,7 +218,7 @@ def _error(raw: RawSpan) -> str | None:
     return message if not kind or kind.rpartition(".")[2] in message else f"{kind}: {message}".rstrip(": ")
 
 
-def _scores(attributes: Attributes, events: SpanEvents) -> Iterator[Score]:
+def _scores(attributes: Attributes, events: SpanEvents) -> Iterator[SpanScore]:
     for fields in (attributes, *(fields for _, fields in events)):
         if name := fields.get("gen_ai.evaluation.name"):
             yield from read_score(

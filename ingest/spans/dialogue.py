@@ -20,14 +20,14 @@ class Slot:
     """One tool call, with its result as the model was shown it and as its own span has it."""
 
     call: ToolCall
-    turn: Turn
+    turn: SpanDecision
     shown: Event | None = None
     shown_at: Position | None = None
     span: Span | None = None
 
 
 @dataclass(eq=False, slots=True)
-class Turn:
+class SpanDecision:
     """One decision. Without a span it is known only from later history, or from the tools that it ran."""
 
     position: Position
@@ -51,19 +51,21 @@ def mark(event: Event) -> tuple[object, ...]:
 
 class Dialogue:
     def __init__(self, models: Sequence[Span]) -> None:
-        self.turns: list[Turn] = []
+        self.turns: list[SpanDecision] = []
         self.messages: list[tuple[Position, Event]] = []
         self._count = 0
         self._beginnings: dict[tuple[int, object], int] = {}
         self._last_node = 0
         self._instructions: set[str | None] = set()
-        self._said: dict[object, Turn] = {}
+        self._said: dict[object, SpanDecision] = {}
         self._unanswered: defaultdict[tuple[str, str | None], list[Slot]] = defaultdict(list)
         self._previous: Span | None = None
         for span in models:
             self._hear(span)
             if span.kind == "model" and not has_failed(span):
-                self._decide(Turn(self._next(span), span.start, span, agent=span.agent), span.outputs, span)
+                self._decide(
+                    SpanDecision(self._next(span), span.start, span, agent=span.agent), span.outputs, span
+                )
             self._previous = span
 
     def _next(self, span: Span) -> Position:
@@ -121,7 +123,7 @@ class Dialogue:
         self._last_node = node
         return known, goes_on
 
-    def _last_echo(self, history: Sequence[Event]) -> tuple[int, Turn | None]:
+    def _last_echo(self, history: Sequence[Event]) -> tuple[int, SpanDecision | None]:
         """The last message that repeats a decision we have. What precedes it was told before that decision."""
         for index in reversed(range(len(history))):
             if history[index].role == "assistant":
@@ -141,19 +143,19 @@ class Dialogue:
             self._decide(self.turns.pop(), (replace(event, content=last.content),), span)
         elif event.calls or follows_on:
             not_before = self._previous.start + 1 if self._previous else 0
-            self._decide(Turn(self._next(span), not_before, None, agent=span.agent), (event,), span)
+            self._decide(SpanDecision(self._next(span), not_before, None, agent=span.agent), (event,), span)
         else:
             return False
         return True
 
-    def _is_retold(self, last: Turn, event: Event) -> bool:
+    def _is_retold(self, last: SpanDecision, event: Event) -> bool:
         """Whether this is the last decision, with calls, names or ids that the framework put in afterwards."""
         if self._count != last.position[1]:
             return False
         pairs = zip((slot.call for slot in last.slots), event.calls, strict=False)
         return all(old.name == new.name or (old.id and old.id == new.id) for old, new in pairs)
 
-    def _decide(self, turn: Turn, outputs: Sequence[Event], span: Span) -> None:
+    def _decide(self, turn: SpanDecision, outputs: Sequence[Event], span: Span) -> None:
         self.turns.append(turn)
         if not outputs:
             return
@@ -201,7 +203,7 @@ def _signs(decision: Event, *, every: bool = False) -> list[object]:
     return signs
 
 
-def _first_open(turn: Turn) -> Slot | None:
+def _first_open(turn: SpanDecision) -> Slot | None:
     return next((slot for slot in turn.slots if not slot.shown), None)
 
 

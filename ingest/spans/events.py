@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agent_reach.ingest.spans.calls import Calls, key_of
-from agent_reach.ingest.spans.dialogue import Dialogue, Position, Slot, Turn
+from agent_reach.ingest.spans.dialogue import Dialogue, Position, Slot, SpanDecision
 from agent_reach.ingest.spans.span import Span
 from agent_reach.model import Event, Status, ToolCall
 
@@ -44,7 +44,7 @@ def lay_out(calls: Calls) -> tuple[Event, ...]:
     return tuple(event for _, event in sorted(placed, key=lambda pair: pair[0]))
 
 
-def _join(turns: list[Turn], tools: list[Span]) -> Iterator[Span]:
+def _join(turns: list[SpanDecision], tools: list[Span]) -> Iterator[Span]:
     """Give each tool span to its call, and yield those that no message asked for."""
     by_id: defaultdict[str | None, list[Slot]] = defaultdict(list)
     slots = [slot for turn in sorted(turns, key=lambda turn: turn.not_before) for slot in turn.slots]
@@ -80,14 +80,14 @@ def _closeness(slot: Slot, span: Span) -> tuple[bool, int]:
     return slot.call.arguments == span.call.arguments, slot.turn.not_before
 
 
-def _adopt(turns: list[Turn], tools: list[Span]) -> list[Turn]:
+def _adopt(turns: list[SpanDecision], tools: list[Span]) -> list[SpanDecision]:
     """A tool span belongs to the decision before it, if that named no calls. Else it shows one of its own."""
-    by_agent: defaultdict[tuple[str | None, str | None], list[Turn]] = defaultdict(list)
+    by_agent: defaultdict[tuple[str | None, str | None], list[SpanDecision]] = defaultdict(list)
     for turn in turns:
         if turn.span:
             for key in {(turn.span.trace_id, turn.agent), (turn.span.trace_id, None), (None, None)}:
                 by_agent[key].append(turn)
-    added: list[Turn] = []
+    added: list[SpanDecision] = []
     busy_until = 0
     for span in tools:
         assert span.call
@@ -99,7 +99,7 @@ def _adopt(turns: list[Turn], tools: list[Span]) -> list[Turn]:
             turn, busy_until = added[-1], max(busy_until, span.end)
         else:
             turn, busy_until = (
-                Turn((span.start, len(added) - len(tools)), span.start, None, agent=span.agent),
+                SpanDecision((span.start, len(added) - len(tools)), span.start, None, agent=span.agent),
                 span.end,
             )
             added.append(turn)
@@ -107,7 +107,9 @@ def _adopt(turns: list[Turn], tools: list[Span]) -> list[Turn]:
     return added
 
 
-def _claim_results(turns: list[Turn], messages: list[tuple[Position, Event]]) -> list[tuple[Position, Event]]:
+def _claim_results(
+    turns: list[SpanDecision], messages: list[tuple[Position, Event]]
+) -> list[tuple[Position, Event]]:
     """The messages left once results have gone to calls that are known only from their tool spans."""
     waiting = {slot.call.id: slot for turn in turns for slot in turn.slots if slot.call.id and not slot.shown}
     left = []
@@ -120,7 +122,7 @@ def _claim_results(turns: list[Turn], messages: list[tuple[Position, Event]]) ->
     return left
 
 
-def _decision(turn: Turn) -> Event:
+def _decision(turn: SpanDecision) -> Event:
     calls = tuple(map(_call, turn.slots))
     if not (span := turn.span):
         return Event("assistant", turn.content, calls, agent=turn.agent)

@@ -51,13 +51,13 @@ _TOOL_LISTS = (
 _ATTRIBUTE_LIMIT = 128
 
 
-class Exchange(NamedTuple):
+class ModelIO(NamedTuple):
     inputs: tuple[Event, ...]
     outputs: tuple[Event, ...]
     tools: tuple[str, ...]
 
 
-def read_exchange(attributes: Attributes, events: SpanEvents) -> Exchange:
+def read_exchange(attributes: Attributes, events: SpanEvents) -> ModelIO:
     indexed: dict[str, _Items] = {side: defaultdict(list) for side in ("inputs", "outputs", "tools")}
     for key, value in attributes.items():
         if place := _place(key):
@@ -86,7 +86,7 @@ def read_exchange(attributes: Attributes, events: SpanEvents) -> Exchange:
         if not outputs or not is_whole:
             raw = read_response(first(attributes, *_RAW_RESPONSES))
             outputs = raw if not outputs or (raw and len(raw[0].calls) > len(outputs[0].calls)) else outputs
-    return Exchange(inputs, outputs, _tools(attributes, indexed["tools"]))
+    return ModelIO(inputs, outputs, _tools(attributes, indexed["tools"]))
 
 
 @lru_cache(maxsize=16_384)

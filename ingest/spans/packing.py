@@ -8,7 +8,7 @@ from dataclasses import fields
 
 from agent_reach.errors import StoreError
 from agent_reach.ingest.spans.memo import remembered
-from agent_reach.ingest.spans.span import Score, Span, event_size
+from agent_reach.ingest.spans.span import Span, SpanScore, event_size
 from agent_reach.model import Event, ToolCall
 
 SPAN_FORMAT_VERSION = 1
@@ -50,7 +50,7 @@ def unpack_spans(text: str) -> list[Span]:
             record[name] = tuple(parts[number] for number in numbers)
         if "call" in record:
             record["call"] = ToolCall(*record["call"])
-        record["scores"] = tuple(map(Score._make, record.get("scores", ())))
+        record["scores"] = tuple(map(SpanScore._make, record.get("scores", ())))
         spans.append(Span(**record))
     return spans
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from agent_reach.errors import InputError
-from agent_reach.ingest.spans.span import Score
+from agent_reach.ingest.spans.span import SpanScore
 from agent_reach.values import as_success
 
 ScoreRules = Mapping[str, Mapping[str, Any]]
@@ -27,7 +27,7 @@ _WORDS = {
 }
 
 
-def verdicts_from(scores: Iterable[Score], rules: ScoreRules | None) -> dict[str, bool]:
+def verdicts_from(scores: Iterable[SpanScore], rules: ScoreRules | None) -> dict[str, bool]:
     """By source. Where a run has one score several times, any failure wins."""
     found: dict[str, bool] = {}
     for score in sorted(scores, key=lambda score: score.name):
@@ -55,7 +55,7 @@ def _is_condition(key: str, value: Any) -> bool:
     return key in ("at_least", "at_most") and isinstance(value, int | float) and value == value
 
 
-def _by_default(score: Score) -> bool | None:
+def _by_default(score: SpanScore) -> bool | None:
     name = _plain(score.name)
     if name not in VERDICT_NAMES:
         return None

@@ -11,10 +11,10 @@ from agent_reach.ingest.spans.memo import remembered
 from agent_reach.model import Event, ToolCall
 from agent_reach.redaction.redactor import Redactor, storable
 
-Kind = Literal["model", "tool", "agent", "other", "score"]
+SpanKind = Literal["model", "tool", "agent", "other", "score"]
 
 
-class Score(NamedTuple):
+class SpanScore(NamedTuple):
     name: str
     value: float | str
 
@@ -31,7 +31,7 @@ class Span:
     trace_id: str
     span_id: str
     parent_id: str | None = None
-    kind: Kind = "other"
+    kind: SpanKind = "other"
     name: str = ""
     source: str = ""
     start: int = 0
@@ -51,7 +51,7 @@ class Span:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
-    scores: tuple[Score, ...] = ()
+    scores: tuple[SpanScore, ...] = ()
     metadata: Mapping[str, Any] | None = None
 
 
@@ -84,7 +84,7 @@ class SpanRedactor:
             outputs=tuple(map(self._event, span.outputs)),
             call=call,
             tools=tuple(map(self._schema, span.tools)),
-            scores=tuple(Score(text(score.name), value(score.value)) for score in span.scores),
+            scores=tuple(SpanScore(text(score.name), value(score.value)) for score in span.scores),
             metadata=span.metadata and value(span.metadata),
         )
 

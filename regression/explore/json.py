@@ -65,7 +65,7 @@ def _reachable(search: Search) -> Estimate:
             sightings[edge.target] += edge.sampled or _CERTAIN
     for state, origin in search.origins.items():
         sightings[state] += _CERTAIN * (origin.source is None)
-    seen = richness(sightings.values(), len(search.ground.traces) + search.rollouts.total())
+    seen = richness(sightings.values(), len(search.ground.trajectories) + search.rollouts.total())
     left, expanded = len(search.unexpanded), max(1, len(search.rollouts))
     hidden = left * sum(origin.source is not None for origin in search.origins.values()) / expanded
     return Estimate(seen.value + hidden, seen.low, seen.high + 2 * hidden + left)
@@ -73,14 +73,16 @@ def _reachable(search: Search) -> Estimate:
 
 def _unused_tools(search: Search, recorded: Mapping[int, Run]) -> Iterator[dict[str, Any]]:
     """Tools that no recorded run calls, with the number of runs in which the agent could have."""
-    traces, toolbox = search.ground.traces, search.toolbox
-    called = {call.tool for trace in traces for step in trace.path.steps for call in step.calls}
+    trajectories, toolbox = search.ground.trajectories, search.toolbox
+    called = {
+        call.tool for trajectory in trajectories for step in trajectory.path.steps for call in step.calls
+    }
     for tool in toolbox.names if recorded else ():
         if tool not in called:
             chances = sum(
                 any(
                     toolbox.allows(tool, replace(run, events=run.events[: step.event]))
-                    for step in traces[index].path.steps[::-1]
+                    for step in trajectories[index].path.steps[::-1]
                 )
                 for index, run in recorded.items()
             )

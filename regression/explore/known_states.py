@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 from agent_reach.graph import Settings, State
 from agent_reach.model import Run
 from agent_reach.reducer.embedders import Embedder
@@ -14,28 +14,32 @@ from agent_reach.reducer.situations import Walk, walk
 from agent_reach.reducer.vectors import GistVectors
 
 
-class Ground:
+class KnownStates:
     """States here are fine states. `observed` counts the recorded runs that visit each.
 
     `prepare` redacts a run and fills in its statuses, as was done to the recorded ones.
     """
 
-    def __init__(self, settings: Settings, view: View | None, prepare: Callable[[Run], Run]) -> None:
-        self.traces = view.traces if view else ()
+    def __init__(self, settings: Settings, view: GraphView | None, prepare: Callable[[Run], Run]) -> None:
+        self.trajectories = view.trajectories if view else ()
         self.observed = Counter(
-            state for trace in self.traces for state in {stop.state for stop in trace.path.stops}
+            state
+            for trajectory in self.trajectories
+            for state in {stop.state for stop in trajectory.path.stops}
         )
         self.states: dict[str, State] = {
             each.id: each for each in (view.states if view else ()) if each.id in self.observed
         }
         self.taken: defaultdict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
         """For each state, the recorded actions with the states that they led to."""
-        for trace in self.traces:
+        for trajectory in self.trajectories:
             for source, step, target in zip(
-                trace.path.stops, trace.path.steps, trace.path.stops[1:], strict=False
+                trajectory.path.stops, trajectory.path.steps, trajectory.path.stops[1:], strict=False
             ):
                 self.taken[source.state][step.action, target.state] += 1
-        self._met = {stop.situation: stop.state for trace in self.traces for stop in trace.path.stops}
+        self._met = {
+            stop.situation: stop.state for trajectory in self.trajectories for stop in trajectory.path.stops
+        }
         self._prepare = prepare
         self._embedder = Embedder(settings.embed_model)
         self._reducer = Reducer(settings.threshold)

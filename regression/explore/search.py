@@ -13,7 +13,7 @@ from agent_reach.model import Event, Run
 from agent_reach.probe.capture import capture
 from agent_reach.reducer.actions import addresses_agent, call_action, decision_action
 from agent_reach.regression.explore.calls import Toolbox, call_key, settled
-from agent_reach.regression.explore.known_states import Ground
+from agent_reach.regression.explore.known_states import KnownStates
 from agent_reach.regression.seeds.records import as_messages
 
 Reason = Literal["never_set_up", "never_taken"]
@@ -46,7 +46,9 @@ class Origin(NamedTuple):
 
 
 class Search:
-    def __init__(self, ground: Ground, decide: Callable[..., Any], toolbox: Toolbox, limits: Limits) -> None:
+    def __init__(
+        self, ground: KnownStates, decide: Callable[..., Any], toolbox: Toolbox, limits: Limits
+    ) -> None:
         self.ground, self.toolbox, self.limits = ground, toolbox, limits
         self.edges: list[Edge] = []
         self.origins: dict[str, Origin] = {}
@@ -73,10 +75,10 @@ class Search:
         decisions = (
             (depth, index, step.event)
             for index in recorded
-            for depth, step in enumerate(self.ground.traces[index].path.steps)
+            for depth, step in enumerate(self.ground.trajectories[index].path.steps)
         )
         for depth, index, event in sorted(decisions):
-            state = self.ground.traces[index].path.stops[depth].state
+            state = self.ground.trajectories[index].path.stops[depth].state
             if len(self._conversations[state]) < self.limits.rollouts:
                 self._queue(
                     state,

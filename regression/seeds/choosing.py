@@ -12,7 +12,7 @@ from agent_reach.analysis.metrics.agents import messages_in
 from agent_reach.analysis.metrics.states import is_dead_end
 from agent_reach.analysis.outcomes import as_runs
 from agent_reach.analysis.project import ProjectAnalysis
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 from agent_reach.graph import Signature
 from agent_reach.model import FAILED_STATUSES
 from agent_reach.reducer.captions import caption
@@ -34,7 +34,7 @@ class Trap(NamedTuple):
 
 
 @dataclass
-class Case:
+class SeedChoice:
     """One failed run that stands for `merged`, itself included."""
 
     run: int
@@ -45,7 +45,7 @@ class Case:
     merged: list[int] = field(default_factory=list)
 
 
-def choose_cases(analysis: ProjectAnalysis, limit: int | None = None) -> list[Case]:
+def choose_cases(analysis: ProjectAnalysis, limit: int | None = None) -> list[SeedChoice]:
     """The first cases cover every failure path and finding, and `limit` never cuts into those."""
     view = analysis.view
     dead_ends = _dead_ends(view)
@@ -54,13 +54,15 @@ def choose_cases(analysis: ProjectAnalysis, limit: int | None = None) -> list[Ca
     tasks = view.outcomes.tasks.tolist()
     for path in analysis.failure_paths:
         # The shortest run of a kind is the cheapest to replay and the easiest to read.
-        for run in sorted(path.runs.tolist(), key=lambda run: (len(view.routes[run]), view.traces[run].key)):
+        for run in sorted(
+            path.runs.tolist(), key=lambda run: (len(view.routes[run]), view.trajectories[run].key)
+        ):
             finding = next((each for each in analysis.findings if run in each.first), None)
             trap = _trap(view, run, finding, dead_ends)
-            case = Case(run, finding, path.id, trap, view.traces[run].path.stops[0].gist, [run])
+            case = SeedChoice(run, finding, path.id, trap, view.trajectories[run].path.stops[0].gist, [run])
             groups[path.id, finding.id if finding else "", trap.kind or ""].add(case, tasks[run])
 
-    def importance(case: Case) -> tuple[int, int]:
+    def importance(case: SeedChoice) -> tuple[int, int]:
         return ranks[case.finding.id] if case.finding else len(ranks), -len(case.merged)
 
     needed, rest = [], []
@@ -82,11 +84,11 @@ class _Merging:
     """Merges a case into an earlier one of the same task, or with the same trap and an alike request."""
 
     def __init__(self) -> None:
-        self.cases: list[Case] = []
-        self._by_task: dict[int, Case] = {}
-        self._by_request: dict[tuple[str, str], Case] = {}
+        self.cases: list[SeedChoice] = []
+        self._by_task: dict[int, SeedChoice] = {}
+        self._by_request: dict[tuple[str, str], SeedChoice] = {}
 
-    def add(self, case: Case, task: int) -> None:
+    def add(self, case: SeedChoice, task: int) -> None:
         asked = (case.trap.description, case.request)
         if task not in self._by_task and asked not in self._by_request:
             self._by_request[asked] = self._alike(case) or case
@@ -96,7 +98,7 @@ class _Merging:
         else:
             same.merged.append(case.run)
 
-    def _alike(self, case: Case) -> Case | None:
+    def _alike(self, case: SeedChoice) -> SeedChoice | None:
         trapped = (
             each for each in self.cases[-_MOST_COMPARED:] if each.trap.description == case.trap.description
         )
@@ -110,7 +112,7 @@ def worded_alike(one: str, other: str) -> bool:
     return len(left & right) > _ALIKE * len(left | right)
 
 
-def _dead_ends(view: View) -> set[tuple[Signature, str]]:
+def _dead_ends(view: GraphView) -> set[tuple[Signature, str]]:
     """Results and replies that few runs recover from.
 
     These are narrower than states, so a replay can tell them without an embedder. What the user says is left
@@ -119,8 +121,8 @@ def _dead_ends(view: View) -> set[tuple[Signature, str]]:
     overall = view.outcomes.failure_rate()
     met = first_meetings(
         ((view.signatures[state], stop.gist), run, 0)
-        for run, (trace, route) in enumerate(zip(view.traces, view.routes, strict=True))
-        for state, stop in zip(route[1:], trace.path.stops[1:], strict=True)
+        for run, (trajectory, route) in enumerate(zip(view.trajectories, view.routes, strict=True))
+        for state, stop in zip(route[1:], trajectory.path.stops[1:], strict=True)
         if view.signatures[state].event != "user"
     )
     dead = set()
@@ -135,9 +137,9 @@ def _dead_ends(view: View) -> set[tuple[Signature, str]]:
     return dead
 
 
-def _trap(view: View, run: int, finding: Finding | None, dead_ends: set[tuple[Signature, str]]) -> Trap:
-    trace, route = view.traces[run], view.routes[run]
-    steps = trace.path.steps
+def _trap(view: GraphView, run: int, finding: Finding | None, dead_ends: set[tuple[Signature, str]]) -> Trap:
+    trajectory, route = view.trajectories[run], view.routes[run]
+    steps = trajectory.path.steps
     for decision, step in enumerate(steps):
         if call := next((call for call in step.calls if call.repeat), None):
             return Trap("stuck_loop", decision, f"a stuck loop on {call.action}")
@@ -146,10 +148,10 @@ def _trap(view: View, run: int, finding: Finding | None, dead_ends: set[tuple[Si
         if message := next((each for each in dropped if each.stop == met_at), None):
             description = f"a dropped message from {message.sender} to {message.addressee}"
             return Trap("dropped_message", message.stop - 1, description)
-    for decision, (state, stop) in enumerate(zip(route[1:], trace.path.stops[1:], strict=True)):
+    for decision, (state, stop) in enumerate(zip(route[1:], trajectory.path.stops[1:], strict=True)):
         if (view.signatures[state], stop.gist) in dead_ends:
             return Trap("dead_end", decision, f"the dead end “{caption(view.signatures[state], stop.gist)}”")
     decision = max(0, (finding.first[run] if finding else len(steps)) - 1)
-    if trace.ending in view.outcomes.bad_endings:
-        return Trap("ending", decision, f"the ending {trace.ending}")
+    if trajectory.ending in view.outcomes.bad_endings:
+        return Trap("ending", decision, f"the ending {trajectory.ending}")
     return Trap(None, decision, "no dead end or loop")

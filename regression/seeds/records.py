@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 from agent_reach.chat import event_to_message
 from agent_reach.graph import stable_id
 from agent_reach.model import Event, Run, pair_results
-from agent_reach.regression.seeds.choosing import Case
+from agent_reach.regression.seeds.choosing import SeedChoice
 
 SEEDS_FORMAT_VERSION = 1
 
@@ -21,7 +21,7 @@ _BATCH = 200
 _SENT_TO_MODELS = ("role", "content", "name", "recipient", "tool_calls", "tool_call_id")
 
 
-def seed_records(view: View, cases: Sequence[Case], load: Load) -> Iterator[dict[str, Any]]:
+def seed_records(view: GraphView, cases: Sequence[SeedChoice], load: Load) -> Iterator[dict[str, Any]]:
     for start in range(0, len(cases), _BATCH):
         batch = cases[start : start + _BATCH]
         runs = load(case.run for case in batch)
@@ -38,23 +38,23 @@ def as_messages(events: Sequence[Event]) -> list[dict[str, Any]]:
     return [{key: message[key] for key in _SENT_TO_MODELS if key in message} for message in messages]
 
 
-def _record(view: View, case: Case, run: Run) -> dict[str, Any]:
-    trace, finding, events = view.traces[case.run], case.finding, run.events
-    turns = [*(step.event for step in trace.path.steps), len(events), len(events)]
+def _record(view: GraphView, case: SeedChoice, run: Run) -> dict[str, Any]:
+    trajectory, finding, events = view.trajectories[case.run], case.finding, run.events
+    turns = [*(step.event for step in trajectory.path.steps), len(events), len(events)]
     first, wrong, following = turns[0], turns[case.trap.decision], turns[case.trap.decision + 1]
     messages = as_messages(events)
     answered = sorted((place, index) for index, place in pair_results(events).items())
     return {
         "seed_format_version": SEEDS_FORMAT_VERSION,
-        "id": stable_id("seed-", trace.version, trace.run_id, length=10),
-        "run_id": trace.run_id,
-        "task_id": trace.task_id,
-        "version": trace.version,
+        "id": stable_id("seed-", trajectory.version, trajectory.run_id, length=10),
+        "run_id": trajectory.run_id,
+        "task_id": trajectory.task_id,
+        "version": trajectory.version,
         "finding": finding and {"id": finding.id, "kind": finding.kind, "title": finding.title},
         "failure_path": case.failure_path,
-        "merged_run_ids": sorted(view.traces[each].run_id for each in case.merged),
+        "merged_run_ids": sorted(view.trajectories[each].run_id for each in case.merged),
         "trap": {"kind": case.trap.kind, "description": case.trap.description},
-        "bad_ending": trace.ending if trace.ending in view.outcomes.bad_endings else None,
+        "bad_ending": trajectory.ending if trajectory.ending in view.outcomes.bad_endings else None,
         "input": messages[:first],
         "user_turns": [
             {"message": messages[index], "in_context": index < wrong}

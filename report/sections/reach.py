@@ -19,7 +19,7 @@ def context(analysis: ProjectAnalysis) -> dict[str, Any]:
     versions = list(runs_by_version(view).items())
     rows: list[tuple[str | None, Any, Any]] = []
     for version, runs in versions[-_MOST_VERSIONS:]:
-        own = [tag for tag in tags if (view.traces[tag.run].version or "") == version]
+        own = [tag for tag in tags if (view.trajectories[tag.run].version or "") == version]
         rows.append((version, reach(view, runs), layer_shares(view, own)))
     if len(versions) > 1:
         rows.append((None, reach(view), layers))

@@ -6,12 +6,12 @@ import pytest
 from chats import call, chat, reply, user, write_runs
 from shop_runs import shop_runs
 
-import agent_reach.api as api
+import agent_reach as reach
 from agent_reach.analysis.rates import rate
 
 
 def analyze(runs):
-    return api.analyze(write_runs(Path("runs.jsonl"), runs), embed_model="lexical")
+    return reach.analyze(write_runs(Path("runs.jsonl"), runs), embed_model="lexical")
 
 
 def significant(summary):

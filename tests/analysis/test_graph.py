@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from run_strategies import run_sets
 from shop_runs import shop_runs
 
-import agent_reach.api as api
+import agent_reach as reach
 
 SCHEMA = json.loads((files("agent_reach.analysis") / "graph.schema.json").read_text())
 
 
 def analyze(runs):
-    return api.analyze(write_runs(Path("runs.jsonl"), runs), embed_model="lexical")
+    return reach.analyze(write_runs(Path("runs.jsonl"), runs), embed_model="lexical")
 
 
 def test_a_small_graph_has_the_figures_worked_out_by_hand():
@@ -65,7 +65,7 @@ def test_pass_k_counts_trials_within_one_version():
 def test_the_order_of_files_and_runs_does_not_change_the_result(runs, chance):
     shuffled = chance.sample(runs, len(runs))
     paths = [write_runs(Path(f"{part}.jsonl"), shuffled[part::3]) for part in chance.sample(range(3), 3)]
-    one, other = analyze(runs), api.analyze(paths, embed_model="lexical")
+    one, other = analyze(runs), reach.analyze(paths, embed_model="lexical")
     assert (one, one.graph_json()) == (other, other.graph_json())
 
 

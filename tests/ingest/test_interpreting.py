@@ -130,5 +130,5 @@ def test_spend_in_a_loop_counts_the_repeats_only():
             | {"usage": {"input_tokens": 9, "output_tokens": 1}, "cost": 0.5, "time": 100 + 10 * turn},
             result,
         ]
-    trace = Preparer(Rules()).prepare(run_from_chat(chat(messages, reply("Bye", time=130)))).run.trace
+    trace = Preparer(Rules()).prepare(run_from_chat(chat(messages, reply("Bye", time=130)))).run.trajectory
     assert (trace.started_at, trace.spend, trace.loop_spend) == (100, Spend(30, 1.5, 30), Spend(20, 1.0, 20))

@@ -50,7 +50,7 @@ def stories(store, project):
 
 
 def verdicts(store, project):
-    return {(trace.run_id, trace.version): trace.verdict for trace in store.traces(project)}
+    return {(trace.run_id, trace.version): trace.verdict for trace in store.trajectories(project)}
 
 
 def kept(store, project):

@@ -79,7 +79,7 @@ def test_scattering_spans_over_files_never_changes_the_rebuilt_graph(spans, chan
             pipeline = Pipeline(store, "p", Choices("lexical"))
             pipeline.ingest(start_reading().paths(files))
             pipeline.rebuild()
-            return list(store.traces("p"))
+            return list(store.trajectories("p"))
 
     assert graph(scattered(spans, chance)) == graph([as_otlp(spans)]) != []
 

@@ -140,7 +140,7 @@ def test_runs_go_through_redis_to_a_worker_even_if_redis_was_down(redis, start_w
     with closing(open_store("graph.db")) as store:
         while store.count("shop") < 2 or not store.labels("shop"):
             time.sleep(0.05)
-        assert {trace.run_id: trace.verdict for trace in store.traces("shop")} == {
+        assert {trace.run_id: trace.verdict for trace in store.trajectories("shop")} == {
             "a": "unknown",
             "b": "success",
         }

@@ -184,4 +184,4 @@ def test_the_pipeline_joins_parts_that_come_together_or_apart(parts):
         for part in parts:
             pipeline.ingest([part])
         assert pipeline.ingest(parts) == {"unchanged": 1}
-        assert len(store.traces("shop")[0].path.steps) == 4
+        assert len(store.trajectories("shop")[0].path.steps) == 4

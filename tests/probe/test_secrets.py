@@ -85,7 +85,7 @@ def assert_clean(*texts):
 def stored(db, project="shop"):
     with closing(open_store(db)) as store:
         runs = [unpack(body) for _, body in store.bodies(project, store.keys(project))]
-        return repr([runs, store.traces(project), store.states(project), store.wordings(project)])
+        return repr([runs, store.trajectories(project), store.states(project), store.wordings(project)])
 
 
 def test_no_secret_reaches_a_file_database_cache_report_or_export(model_server, cli, caplog):

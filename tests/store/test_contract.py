@@ -20,7 +20,7 @@ from agent_reach.store.opening import open_store
 
 
 def assert_totals_match_paths(store, project, where=EVERYTHING):
-    paths = [trace.path for trace in store.traces(project, where)]
+    paths = [trace.path for trace in store.trajectories(project, where)]
     taken = Counter(
         (here.state, step.action, there.state)
         for stops, steps in paths
@@ -36,7 +36,7 @@ def assert_totals_match_paths(store, project, where=EVERYTHING):
 
 
 def verdicts(store, project):
-    return {(trace.run_id, trace.version): trace.verdict for trace in store.traces(project)}
+    return {(trace.run_id, trace.version): trace.verdict for trace in store.trajectories(project)}
 
 
 def test_an_unknown_project_is_empty(store, project):
@@ -49,7 +49,9 @@ def test_an_unknown_project_is_empty(store, project):
 def test_totals_are_the_sum_of_the_stored_paths(store, project):
     assert add(store, project, shop_runs(24)) == {"added": 24}
     assert (
-        store.keys(project) == [trace.key for trace in store.traces(project)] == sorted(store.keys(project))
+        store.keys(project)
+        == [trace.key for trace in store.trajectories(project)]
+        == sorted(store.keys(project))
     )
     assert len(store.transitions(project)) > 5
     assert_totals_match_paths(store, project)
@@ -92,7 +94,7 @@ def test_new_content_replaces_all_that_a_run_contributed(store, project):
     assert add(store, project, [chat(user("hi"), call("new_tool"), reply("Done."), run_id="r")]) == {
         "replaced": 1
     }
-    (trace,) = store.traces(project)
+    (trace,) = store.trajectories(project)
     assert (trace.task_id, trace.model) == (None, None)
     assert {transition.action for transition in store.transitions(project)} == {"new_tool", "reply"}
     assert_totals_match_paths(store, project)
@@ -161,7 +163,7 @@ def test_every_read_takes_the_same_filter(store, project):
     ]
     add(store, project, runs)
     for where, expected in FILTERS:
-        traces = store.traces(project, where)
+        traces = store.trajectories(project, where)
         assert sorted(trace.run_id for trace in traces) == expected.split(), where
         assert store.keys(project, where) == [trace.key for trace in traces]
         assert_totals_match_paths(store, project, where)
@@ -178,14 +180,16 @@ def test_awkward_text_and_numbers_come_back_as_from_a_temporary_store(store, pro
         for each in (store, reference):
             add(each, project, runs)
         assert contents(store, project) == contents(reference, project)
-    assert [trace.verdict for trace in store.traces(project)] == ["failure"]
+    assert [trace.verdict for trace in store.trajectories(project)] == ["failure"]
 
 
 def test_bodies_and_runs_come_in_the_order_asked(store, project):
     add(store, project, shop_runs(5))
     keys = store.keys(project)[::-1]
     assert [key for key, _ in store.bodies(project, ["absent", *keys])] == keys
-    assert [run.trace for run in store.runs(project, ["absent", *keys])] == store.traces(project)[::-1]
+    assert [run.trajectory for run in store.runs(project, ["absent", *keys])] == store.trajectories(project)[
+        ::-1
+    ]
 
 
 def test_a_change_that_fails_leaves_nothing(store, project):

@@ -183,7 +183,7 @@ def test_the_real_exporter_gives_the_actions_that_the_probe_does(serve, tmp_path
     with closing(open_store("graph.db")) as store:
 
         def actions(project):
-            return [[step.action for step in trace.path.steps] for trace in store.traces(project)]
+            return [[step.action for step in trace.path.steps] for trace in store.trajectories(project)]
 
         (probed,) = actions("probe")
         assert probed[:2] == ["find_order", "create_refund"] and len(probed) == 3

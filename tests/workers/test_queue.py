@@ -43,7 +43,7 @@ def client(redis):
 
 
 def stored_ids(store, project):
-    return sorted(trace.run_id for trace in store.traces(project))
+    return sorted(trace.run_id for trace in store.trajectories(project))
 
 
 def test_send_gives_the_project_that_ingest_gives(cli, redis, start_worker, db, store, tmp_path):
@@ -62,7 +62,7 @@ def test_send_gives_the_project_that_ingest_gives(cli, redis, start_worker, db, 
     assert "30 unchanged" in cli("send", path, "--wait").stdout
     add(store, "direct", [*shop_runs(30), verdict("r0", False)])
     assert contents(store, "default") == contents(store, "direct")
-    assert [trace.verdict for trace in store.traces("shop")] == ["success"]
+    assert [trace.verdict for trace in store.trajectories("shop")] == ["success"]
 
 
 def test_runs_are_redacted_before_the_broker_and_outlast_its_restart(cli, redis, queue, tmp_path):
@@ -122,7 +122,7 @@ def test_any_celery_client_can_send_and_junk_blocks_nothing(
     client(kwargs={"project": "p", "runs": [private("named"), verdict("a", False)]}, priority=6)
 
     eventually(lambda: stored_ids(store, "p") == ["a", "named", "one"] and not queue.depth())
-    traces = {trace.run_id: trace for trace in store.traces("p")}
+    traces = {trace.run_id: trace for trace in store.trajectories("p")}
     assert traces["a"].verdict == "failure"
     assert (traces["one"].started_at, traces["one"].metadata["__type__"]) == (new_year.timestamp(), "own")
     letters = DeadLetters(queue).all()

@@ -14,14 +14,14 @@ The project and the filter live in the query string. `request.py` has what a vie
 
     project_name()      the project asked for, checked; it need not exist yet
     current_filter()    the `Filter` in the URL
-    current_analysis()  the cached `Shown`; `where=` takes another filter, and `fresh=True` never a stale one
+    current_analysis()  the cached `CachedAnalysis`; `where=` takes another filter, and `fresh=True` never a stale one
     backend()           `.store`, `.queue` (None without a broker), `.reading()`, `.choices`, `.db`,
                         `.submit(project, items)` through the queue if there is one, and `.ingest` directly
     changed(project)    after a page changes runs or verdicts, so that the next page shows the change
     request_body()      the body, unzipped and within the size limit
     link(endpoint, …)   a URL that keeps the project and the filter; templates have it too
     render_page(…)      a template that extends "page.html" and fills the blocks `title` and `main`, and
-                        perhaps `head` and `scripts`. With a `Shown` it sees `analysis`, `view` and `facts`.
+                        perhaps `head` and `scripts`. With a `CachedAnalysis` it sees `analysis`, `view` and `facts`.
 
 Scripts are files in static/, as the content security policy allows no inline one. Whatever takes time in
 proportion to the runs belongs in `shown.keep`. The token, the Host header and cross-site requests are checked

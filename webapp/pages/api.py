@@ -69,7 +69,7 @@ def projects() -> Response:
 @blueprint.get("/api/projects/<text:project>/graph.json")
 def graph(project: str) -> Response:
     analysis = current_analysis(fresh=True, empty=True).analysis
-    return jsonify(graph_json(analysis, read_setup(backend().store, project, analysis.view.traces)))
+    return jsonify(graph_json(analysis, read_setup(backend().store, project, analysis.view.trajectories)))
 
 
 @blueprint.get("/api/projects/<text:project>/summary.json")

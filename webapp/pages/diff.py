@@ -11,9 +11,9 @@ from agent_reach.analysis.diff.compare import VersionDiff, compare
 from agent_reach.analysis.diff.json import diff_json
 from agent_reach.analysis.diff.sides import Side
 from agent_reach.analysis.diff.text import as_markdown
-from agent_reach.graph import Trace
+from agent_reach.graph import Trajectory
 from agent_reach.report.diff_page import SCRIPTS, diff_context
-from agent_reach.webapp.cached_analysis import Shown
+from agent_reach.webapp.cached_analysis import CachedAnalysis
 from agent_reach.webapp.pages import Navigation
 from agent_reach.webapp.request import backend, current_analysis, current_filter, render_page
 
@@ -41,26 +41,28 @@ def download(form: str) -> Response:
     return jsonify(diff_json(diff)) if form == "json" else Response(as_markdown(diff), mimetype="text/plain")
 
 
-def _every_version(*, fresh: bool) -> Shown:
+def _every_version(*, fresh: bool) -> CachedAnalysis:
     """A filter on the outcome would decide the comparison, so only the other filters apply."""
     return current_analysis(
         where=replace(current_filter(), versions=(), verdicts=(), endings=()), fresh=fresh
     )
 
 
-def _versions(shown: Shown) -> dict[str, list[Trace]]:
+def _versions(shown: CachedAnalysis) -> dict[str, list[Trajectory]]:
     """Each version's runs, the oldest version first."""
 
-    def gather() -> dict[str, list[Trace]]:
-        versions: dict[str, list[Trace]] = {}
-        for trace in sorted(shown.analysis.view.traces, key=lambda trace: trace.started_at):
-            versions.setdefault(trace.version or "", []).append(trace)
+    def gather() -> dict[str, list[Trajectory]]:
+        versions: dict[str, list[Trajectory]] = {}
+        for trajectory in sorted(
+            shown.analysis.view.trajectories, key=lambda trajectory: trajectory.started_at
+        ):
+            versions.setdefault(trajectory.version or "", []).append(trajectory)
         return versions
 
     return shown.keep("diff versions", gather)
 
 
-def _chosen(versions: dict[str, list[Trace]]) -> tuple[str, str]:
+def _chosen(versions: dict[str, list[Trajectory]]) -> tuple[str, str]:
     """The two newest, unless the URL says otherwise."""
     newest = list(versions)[-2:]
     pair = request.args.get("before", newest[0]), request.args.get("after", newest[-1])
@@ -70,12 +72,12 @@ def _chosen(versions: dict[str, list[Trace]]) -> tuple[str, str]:
     return pair
 
 
-def _diff(shown: Shown, pair: tuple[str, str]) -> VersionDiff:
+def _diff(shown: CachedAnalysis, pair: tuple[str, str]) -> VersionDiff:
     project, view = shown.analysis.project, shown.analysis.view
 
-    def side(name: str, traces: Sequence[Trace]) -> Side:
-        setup = read_setup(backend().store, project.name, traces)
-        ordered = sorted(traces, key=lambda trace: trace.key)
+    def side(name: str, trajectories: Sequence[Trajectory]) -> Side:
+        setup = read_setup(backend().store, project.name, trajectories)
+        ordered = sorted(trajectories, key=lambda trajectory: trajectory.key)
         return Side(name or "(no version)", project.settings, ordered, view.states, view.wordings, setup)
 
     versions = _versions(shown)

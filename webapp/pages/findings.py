@@ -11,7 +11,7 @@ from werkzeug.wrappers import Response
 from agent_reach.analysis.examples import exchanges_at, finding_places
 from agent_reach.analysis.findings.finding import Finding
 from agent_reach.store.marks import Mark
-from agent_reach.webapp.cached_analysis import Shown
+from agent_reach.webapp.cached_analysis import CachedAnalysis
 from agent_reach.webapp.guard import local_path
 from agent_reach.webapp.marks import standing
 from agent_reach.webapp.request import backend, current_analysis, link, project_name, render_page
@@ -52,5 +52,5 @@ def mark(finding: str) -> Response:
     return redirect(local_path(request.form.get("next") or link("findings.page", finding=finding)), 303)
 
 
-def ranked(shown: Shown, finding: str) -> Finding | None:
+def ranked(shown: CachedAnalysis, finding: str) -> Finding | None:
     return next((each for each in shown.analysis.findings if each.id == finding), None)

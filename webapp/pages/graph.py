@@ -6,7 +6,7 @@ from flask import Blueprint, Response, request
 from werkzeug.exceptions import NotFound
 
 from agent_reach.report.drawing import BADLY, START, WELL, acting_agents
-from agent_reach.webapp.cached_analysis import Shown
+from agent_reach.webapp.cached_analysis import CachedAnalysis
 from agent_reach.webapp.explorer import Group, explorer, signature_groups, tagged_pairs
 from agent_reach.webapp.marks import to_fix
 from agent_reach.webapp.pages import Navigation, api
@@ -46,11 +46,11 @@ def download() -> Response:
     return response
 
 
-def _groups(shown: Shown) -> dict[str, Group]:
+def _groups(shown: CachedAnalysis) -> dict[str, Group]:
     return shown.keep("groups", lambda: signature_groups(shown.analysis))
 
 
-def _lit(shown: Shown, wanted: str | None) -> dict[str, str]:
+def _lit(shown: CachedAnalysis, wanted: str | None) -> dict[str, str]:
     """The path of the finding, the failure path or the likeliest path that the URL asks for."""
     analysis = shown.analysis
     for finding in analysis.findings:
@@ -58,7 +58,7 @@ def _lit(shown: Shown, wanted: str | None) -> dict[str, str]:
             return {"path": " ".join(finding.path), "at": finding.state, "title": finding.title}
     for path in analysis.failure_paths:
         if path.id == wanted:
-            title = f"The path of run {analysis.view.traces[path.example].run_id}"
+            title = f"The path of run {analysis.view.trajectories[path.example].run_id}"
             at = path.fork.state if path.fork else path.states[-1]
             return {"path": " ".join((START, *path.states, BADLY)), "at": at, "title": title}
     if likeliest := analysis.likeliest.get(wanted or ""):

@@ -17,7 +17,7 @@ from agent_reach.graph import EVERYTHING
 from agent_reach.model import PERSON, Label
 from agent_reach.store.bodies import unpack
 from agent_reach.store.protocol import StoredRun
-from agent_reach.webapp.cached_analysis import Shown
+from agent_reach.webapp.cached_analysis import CachedAnalysis
 from agent_reach.webapp.pages import Navigation
 from agent_reach.webapp.request import backend, changed, current_analysis, link, project_name, render_page
 from agent_reach.webapp.transcript import draw_path, turns
@@ -53,29 +53,31 @@ def listing() -> str:
 def page(key: str) -> str:
     """The run is read from the store, so it is current and no filter hides it."""
     shown = current_analysis(where=EVERYTHING, hurried=True)
-    trace, _, body = _stored(key)
+    trajectory, _, body = _stored(key)
     analysis = shown.analysis
-    path = turns(analysis, trace, readable(analysis.project, body))
-    places = shown.keep("keys", lambda: {each.key: run for run, each in enumerate(analysis.view.traces)})
+    path = turns(analysis, trajectory, readable(analysis.project, body))
+    places = shown.keep(
+        "keys", lambda: {each.key: run for run, each in enumerate(analysis.view.trajectories)}
+    )
     run = places.get(key, -1)
-    labels = backend().store.labels_of(project_name(), trace.run_id)
+    labels = backend().store.labels_of(project_name(), trajectory.run_id)
     return render_page(
         "pages/run.html",
         shown,
-        trace=trace,
+        trajectory=trajectory,
         turns=path,
-        network=draw_path(analysis, shown.facts.overall.value or 0, trace, path),
-        labels=[label for label in labels if label.version in (None, trace.version or "")],
+        network=draw_path(analysis, shown.facts.overall.value or 0, trajectory, path),
+        labels=[label for label in labels if label.version in (None, trajectory.version or "")],
         findings=[(finding, finding.first[run]) for finding in analysis.findings if run in finding.first],
     )
 
 
 @blueprint.post("/runs/<key>/verdict")
 def verdict(key: str) -> Response:
-    trace, chosen = _stored(key).trace, request.form.get("verdict")
+    trajectory, chosen = _stored(key).trajectory, request.form.get("verdict")
     if chosen not in ("success", "failure", "withdraw"):
         raise BadRequest("`verdict` must be success, failure or withdraw.")
-    label = Label(trace.run_id, chosen == "success", PERSON, trace.version or "")
+    label = Label(trajectory.run_id, chosen == "success", PERSON, trajectory.version or "")
     change = "remove_labels" if chosen == "withdraw" else "put_labels"
     backend().store.write(project_name(), methodcaller(change, [label]))
     changed(project_name())
@@ -88,7 +90,7 @@ def _stored(key: str) -> StoredRun:
     raise NotFound(f"Project {project_name()!r} has no such run. It may have been deleted.")
 
 
-def _among(shown: Shown) -> tuple[str | None, Runs | None]:
+def _among(shown: CachedAnalysis) -> tuple[str | None, Runs | None]:
     """The state, finding or failure path that the URL narrows the list to, in words, and its runs."""
     analysis, wanted = shown.analysis, request.args.get("among")
     if not wanted:
@@ -104,8 +106,8 @@ def _among(shown: Shown) -> tuple[str | None, Runs | None]:
     return "of a state, finding or path that these runs no longer show", as_runs(())
 
 
-def _in_transcripts(shown: Shown, words: tuple[str, ...]) -> Runs:
-    places = {trace.key: run for run, trace in enumerate(shown.analysis.view.traces)}
+def _in_transcripts(shown: CachedAnalysis, words: tuple[str, ...]) -> Runs:
+    places = {trajectory.key: run for run, trajectory in enumerate(shown.analysis.view.trajectories)}
     found = []
     for key, body in backend().store.bodies(project_name(), places):
         run = unpack(body)

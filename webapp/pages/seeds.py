@@ -6,9 +6,9 @@ from functools import partial
 from flask import Blueprint, Response
 
 from agent_reach.analysis.examples import load_runs
-from agent_reach.regression.seeds.choosing import Case, choose_cases
+from agent_reach.regression.seeds.choosing import SeedChoice, choose_cases
 from agent_reach.regression.seeds.records import seed_records
-from agent_reach.webapp.cached_analysis import Shown
+from agent_reach.webapp.cached_analysis import CachedAnalysis
 from agent_reach.webapp.pages import Navigation
 from agent_reach.webapp.request import backend, current_analysis, render_page
 
@@ -35,5 +35,5 @@ def download() -> Response:
     )
 
 
-def _cases(shown: Shown) -> list[Case]:
+def _cases(shown: CachedAnalysis) -> list[SeedChoice]:
     return shown.keep(("seeds", shown.names), lambda: choose_cases(shown.analysis))

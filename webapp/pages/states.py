@@ -15,7 +15,7 @@ from agent_reach.analysis.metrics.states import ShownState
 from agent_reach.reducer.captions import caption
 from agent_reach.store.marks import Mark
 from agent_reach.webapp.browser_links import MOST_MEMBERS, browser_link, state_query
-from agent_reach.webapp.cached_analysis import Shown
+from agent_reach.webapp.cached_analysis import CachedAnalysis
 from agent_reach.webapp.request import (
     backend,
     current_analysis,
@@ -91,18 +91,18 @@ def rename(state: str) -> Response:
     return redirect(link("states.page", state=state), 303)
 
 
-def _existing(shown: Shown, state: str) -> ShownState:
+def _existing(shown: CachedAnalysis, state: str) -> ShownState:
     if state not in shown.analysis.states:
         raise NotFound("No run visits this state any more. Reload the page.")
     return shown.analysis.states[state]
 
 
-def _examples(shown: Shown, state: ShownState) -> Examples:
+def _examples(shown: CachedAnalysis, state: ShownState) -> Examples:
     places = shown.keep(("places", state.id), lambda: state_places(shown.analysis.view, state))
     return exchanges_at(backend().store, shown.analysis, places)
 
 
-def _members(shown: Shown) -> dict[str, list[str]]:
+def _members(shown: CachedAnalysis) -> dict[str, list[str]]:
     """The fine states of each shown one, its own first."""
     members = defaultdict(list)
     for fine, state in sorted(shown.analysis.view.shown.items(), key=lambda pair: (pair[0] != pair[1], pair)):
@@ -110,7 +110,7 @@ def _members(shown: Shown) -> dict[str, list[str]]:
     return members
 
 
-def _offers(shown: Shown, state: ShownState) -> list[Offer]:
+def _offers(shown: CachedAnalysis, state: ShownState) -> list[Offer]:
     offered = shown.facts.index.offered(state.runs)
     calls = Counter({name: use.states[state.id] for name, use in shown.analysis.tools.items()})
     offers = [Offer(tool, offered[tool], calls[tool]) for tool in offered + calls]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from agent_reach.analysis.findings.suspects.suspect import Suspect, first_meetings
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 from agent_reach.graph import Call
 from agent_reach.reducer.situations import STUCK_REPEATS
 
@@ -35,11 +35,11 @@ _ERROR_ADVICE = (
 )
 
 
-def suspects(view: View) -> Iterator[Suspect]:
+def suspects(view: GraphView) -> Iterator[Suspect]:
     calls = [
         (call, run, stop)
-        for run, trace in enumerate(view.traces)
-        for stop, step in enumerate(trace.path.steps, 1)
+        for run, trajectory in enumerate(view.trajectories)
+        for stop, step in enumerate(trajectory.path.steps, 1)
         for call in step.calls
         if call.error or call.repeat
     ]
@@ -66,7 +66,7 @@ def suspects(view: View) -> Iterator[Suspect]:
     wordings = Counter((_kind_of_error(call), call.error or "") for call, _, _ in failed)
     commonest = {kind: error for (kind, error), _ in reversed(wordings.most_common())}
     for (tool, error), first in by_error.items():
-        if len(first) >= min(_RECURRING, len(view.traces) // 20):
+        if len(first) >= min(_RECURRING, len(view.trajectories) // 20):
             yield Suspect(
                 "tool_error",
                 ("error", tool, error),
@@ -80,11 +80,14 @@ def suspects(view: View) -> Iterator[Suspect]:
         # One error that covers most of them is the finding already.
         if len(sizes) > 1 and 2 * sizes.most_common(1)[0][1] < len(first):
             # Where most runs meet some error or other, as with a shell, that is how the tool is used.
-            yield _various_errors(tool, sizes, first, defect=2 * len(first) <= len(view.traces))
+            yield _various_errors(tool, sizes, first, defect=2 * len(first) <= len(view.trajectories))
 
 
-def endings(view: View) -> Iterator[Suspect]:
-    ends = ((trace.ending, run, len(trace.path.steps)) for run, trace in enumerate(view.traces))
+def endings(view: GraphView) -> Iterator[Suspect]:
+    ends = (
+        (trajectory.ending, run, len(trajectory.path.steps))
+        for run, trajectory in enumerate(view.trajectories)
+    )
     for ending, first in first_meetings(ends).items():
         bad = ending in view.outcomes.bad_endings
         if bad or ending == "handed_off":

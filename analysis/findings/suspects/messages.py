@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from agent_reach.analysis.findings.suspects.suspect import Suspect, first_meetings
 from agent_reach.analysis.metrics.agents import Message, by_channel
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 from agent_reach.reducer.captions import brief
 
 _WORDS = {
@@ -22,7 +22,7 @@ _WORDS = {
 }
 
 
-def suspects(view: View) -> Iterator[Suspect]:
+def suspects(view: GraphView) -> Iterator[Suspect]:
     for (sender, addressee), sent in by_channel(view).items():
         requests = [message for _, message in sent if not message.is_report]
         drops = ((message.drop, run, message.stop) for run, message in sent if message.drop)

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from agent_reach.analysis.findings.suspects.suspect import Suspect, doing, first_meetings
 from agent_reach.analysis.metrics.states import is_dead_end
 from agent_reach.analysis.outcomes import as_runs
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 from agent_reach.reducer.fold import other_id
 
 _CIRCLING = 3
 _COMPARE = "Compare the examples with runs that pass this point and go well."
 
 
-def suspects(view: View) -> Iterator[Suspect]:
+def suspects(view: GraphView) -> Iterator[Suspect]:
     overall = view.outcomes.failure_rate()
     # With no good runs to compare with, the places where bad ones circle or stop are all there is to show.
     uncompared = overall.hits == overall.total
@@ -35,8 +35,8 @@ def suspects(view: View) -> Iterator[Suspect]:
 
     choices = (
         ((route[stop - 1], step.action), run, stop)
-        for run, (trace, route) in enumerate(zip(view.traces, view.routes, strict=True))
-        for stop, step in enumerate(trace.path.steps, 1)
+        for run, (trajectory, route) in enumerate(zip(view.trajectories, view.routes, strict=True))
+        for stop, step in enumerate(trajectory.path.steps, 1)
     )
     for (state, action), first in first_meetings(choices).items():
         title = f"After “{view.captions[state]}”, the agent {doing(action)}"
@@ -58,7 +58,7 @@ def suspects(view: View) -> Iterator[Suspect]:
             )
 
 
-def _returns(view: View) -> Iterator[tuple[str, int, int]]:
+def _returns(view: GraphView) -> Iterator[tuple[str, int, int]]:
     for run, route in enumerate(view.routes):
         if len(route) - len(set(route)) >= _CIRCLING - 1:
             seen: Counter[str] = Counter()

@@ -6,27 +6,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from agent_reach.analysis.findings.suspects.suspect import Suspect, doing, first_meetings
-from agent_reach.analysis.view import View
-from agent_reach.graph import REPLY, Step
-from agent_reach.model import FAILED_STATUSES
+from agent_reach.analysis.view import FAILED_SUFFIX, GraphView, step_name
+from agent_reach.graph import REPLY
 
 _USUAL = 0.75
-_FAILED = " (failed)"
 
 
-def step_name(step: Step) -> str:
-    """An action with how it went, such as "find_order (failed)"."""
-    for call in step.calls:
-        if call.status in FAILED_STATUSES:
-            return step.action + _FAILED
-    return step.action if step.calls or not step.agent else f"{step.agent} {step.action}"
-
-
-def actions(view: View) -> Iterator[Suspect]:
+def actions(view: GraphView) -> Iterator[Suspect]:
     first_taken = first_meetings(
         (step.action, run, stop)
-        for run, trace in enumerate(view.traces)
-        for stop, step in enumerate(trace.path.steps, 1)
+        for run, trajectory in enumerate(view.trajectories)
+        for stop, step in enumerate(trajectory.path.steps, 1)
         if step.action != REPLY
     )
     advice = (
@@ -37,7 +27,7 @@ def actions(view: View) -> Iterator[Suspect]:
     yield from _left_out(first_taken)
 
 
-def stretches(view: View) -> Iterator[Suspect]:
+def stretches(view: GraphView) -> Iterator[Suspect]:
     for stretch, first in first_meetings(_stretches(view)).items():
         yield Suspect("stretch", ("stretch", *stretch), *_describe(stretch), first)
 
@@ -50,9 +40,9 @@ def _describe(stretch: tuple[str, ...]) -> tuple[str, str]:
             "Check in the examples whether these steps belong together, and in this order.",
         )
     times = "twice" if len(stretch) == 2 else "three times"
-    if stretch[0].endswith(_FAILED):
+    if stretch[0].endswith(FAILED_SUFFIX):
         return (
-            f"{stretch[0].removesuffix(_FAILED)} fails {times} in a row",
+            f"{stretch[0].removesuffix(FAILED_SUFFIX)} fails {times} in a row",
             "The agent does not learn from the error. Make it say what to try, or have the agent look that up.",
         )
     return (
@@ -61,9 +51,9 @@ def _describe(stretch: tuple[str, ...]) -> tuple[str, str]:
     )
 
 
-def _stretches(view: View) -> Iterator[tuple[tuple[str, ...], int, int]]:
-    for run, trace in enumerate(view.traces):
-        names = tuple(map(step_name, trace.path.steps))
+def _stretches(view: GraphView) -> Iterator[tuple[tuple[str, ...], int, int]]:
+    for run, trajectory in enumerate(view.trajectories):
+        names = tuple(map(step_name, trajectory.path.steps))
         for stop in range(2, len(names) + 1):
             yield names[stop - 2 : stop], run, stop
             if stop > 2:

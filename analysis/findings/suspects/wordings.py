@@ -9,7 +9,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from agent_reach.analysis.findings.suspects.suspect import Suspect, first_meetings
-from agent_reach.analysis.view import View
+from agent_reach.analysis.view import GraphView
 from agent_reach.graph import REPLY, Wording
 from agent_reach.reducer.captions import brief
 from agent_reach.reducer.lexical import Vectors, unit
@@ -22,11 +22,11 @@ _CENTRED_SIMILARITIES = (0.35, 0.2)
 _NEAR = 0.33
 
 
-def suspects(view: View) -> Iterator[Suspect]:
+def suspects(view: GraphView) -> Iterator[Suspect]:
     met = first_meetings(
         (step.wording, run, stop)
-        for run, trace in enumerate(view.traces)
-        for stop, step in enumerate(trace.path.steps, 1)
+        for run, trajectory in enumerate(view.trajectories)
+        for stop, step in enumerate(trajectory.path.steps, 1)
         if step.wording
     )
     used = sorted(

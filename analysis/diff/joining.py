@@ -1,0 +1,79 @@
+"""Puts the two sides of a diff on one set of states and one basis."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from agent_reach.analysis.diff.matching import matches
+from agent_reach.analysis.diff.sides import Side
+from agent_reach.analysis.outcomes import Basis, Outcomes, judge
+from agent_reach.analysis.view import GraphView, make_view
+from agent_reach.errors import InputError
+from agent_reach.graph import Path, Trajectory
+from agent_reach.reducer.fold import Fold
+
+
+def join(before: Side, after: Side) -> tuple[GraphView, bool]:
+    """One view of the runs before and then after, and whether their states had to be matched up."""
+    _require_same_settings(before, after)
+    states = list({state.id: state for state in (*before.states, *after.states)}.values())
+    wordings = list({wording.id: wording for wording in (*before.wordings, *after.wordings)}.values())
+    if any(len({len(each.vector) for each in group}) > 1 for group in (states, wordings)):
+        raise InputError("The two sides' vectors differ in size, so different embedders made them.")
+    same = matches(before, after)
+    trajectories = [
+        _renamed(trajectory, same, side)
+        for side, each in enumerate((before, after))
+        for trajectory in each.trajectories
+    ]
+    runs = Counter(
+        state for trajectory in trajectories for state in {stop.state for stop in trajectory.path.stops}
+    )
+    shown = Fold(states, runs, len(trajectories), before.settings.threshold).shown
+    view = make_view(trajectories, states, wordings, shown)
+    return replace(view, outcomes=_common_basis(view, len(before.trajectories))), bool(same)
+
+
+def _require_same_settings(before: Side, after: Side) -> None:
+    for what, one, other in (
+        ("embedder", before.settings.embed_model, after.settings.embed_model),
+        ("threshold", before.settings.threshold, after.settings.threshold),
+        ("reducer version", before.settings.reducer_version, after.settings.reducer_version),
+    ):
+        if one != other:
+            raise InputError(
+                f"{before.name} was made with the {what} {one} and {after.name} with {other}, so their states "
+                "cannot be compared. Run `agent-reach rebuild` on one and export it again, or diff the runs."
+            )
+
+
+def _renamed(trajectory: Trajectory, same: dict[str, str], side: int) -> Trajectory:
+    """The key gains its side, since both sides may hold a run with one id and version."""
+    stops, steps = trajectory.path
+    if same:
+        stops = tuple(stop._replace(state=same.get(stop.state, stop.state)) for stop in stops)
+        steps = tuple(step._replace(wording=same.get(step.wording or "", step.wording)) for step in steps)
+    return replace(trajectory, key=f"{side}{trajectory.key}", path=Path(stops, steps))
+
+
+def _common_basis(view: GraphView, split: int) -> Outcomes:
+    """Verdicts on one side cannot be set against trouble on the other."""
+    sides = judge(view.trajectories[:split]), judge(view.trajectories[split:])
+    bad_endings = sides[0].bad_endings | sides[1].bad_endings
+    troubled = np.array(
+        [trajectory.ending in bad_endings or trajectory.looping for trajectory in view.trajectories], bool
+    )
+    bases = {side.basis for side in sides}
+    basis: Basis = "trouble" if "trouble" in bases else "mixed" if "mixed" in bases else "verdicts"
+    known = np.array(
+        [basis != "trouble" and trajectory.verdict != "unknown" for trajectory in view.trajectories], bool
+    )
+    failed = known & np.array([trajectory.verdict == "failure" for trajectory in view.trajectories], bool)
+    if basis != "verdicts":
+        failed, known = failed | (troubled & ~known), np.ones(len(known), bool)
+    return replace(
+        view.outcomes, basis=basis, counted=known, failed=failed, troubled=troubled, bad_endings=bad_endings
+    )
