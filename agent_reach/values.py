@@ -13,7 +13,7 @@ from agent_reach.errors import InputError
 
 _YES = frozenset("true t yes y 1 pass passed success succeeded resolved ok 是 成功 通过".split())
 _NO = frozenset("false f no n 0 fail failed failure unresolved 否 失败 未通过".split())
-_UNKNOWN = frozenset(["", "none", "null", "nan", "na", "n/a", "#n/a", "-", "unknown"])
+_UNKNOWN = frozenset(["", "none", "null", "nan", "nat", "na", "n/a", "#n/a", "-", "unknown"])
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[mK]")
 _DECODER = json.JSONDecoder(strict=False)
 _YEAR_5000 = 1e11  # An epoch time past this is in milliseconds, microseconds or nanoseconds.
@@ -64,12 +64,17 @@ def as_time(value: Any) -> float | None:
     return number if number >= 0 else None
 
 
+def is_unknown(text: str) -> bool:
+    """Whether the text is one of the ways in which tables spell a missing value."""
+    return text.strip().lower() in _UNKNOWN
+
+
 def as_success(value: Any, field: str = "success") -> bool | None:
     """True, False or unknown. Anything else is refused, since a guessed verdict would skew every finding."""
     if value is None or isinstance(value, bool):
         return value
     word = str(value).strip().lower()
-    if word in _UNKNOWN:
+    if is_unknown(word):
         return None
     if word in _YES or word in _NO:
         return word in _YES

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from agent_reach.errors import InputError
 from agent_reach.graph import Filter
+from agent_reach.ingest.times import read_time
 from agent_reach.model import ENDINGS, VERDICTS
-from agent_reach.values import as_time
 
 Name = TypeVar("Name", bound=str)
 
@@ -42,10 +42,12 @@ def _one_of(what: str, name: str, allowed: Sequence[Name]) -> Name:
 
 
 def _time(what: str, text: str | None) -> float | None:
-    time = as_time(text) if text else None
-    if text and time is None:
-        raise InputError(f"`{what}` takes a time such as 2026-01-31 or 2026-01-31T09:00+01:00, not {text!r}.")
-    return time
+    try:
+        return read_time(text) if text else None
+    except InputError as error:
+        raise InputError(
+            f"`{what}` takes a time such as 2026-01-31 or 2026-01-31T09:00+01:00, but {error}."
+        ) from None
 
 
 def _pair(text: str) -> tuple[str, str]:

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import codecs
 import gzip
 import io
-import json
 import logging
 import os
-import re
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
@@ -16,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, TextIO
 
+from agent_reach.encodings import encoding_of
 from agent_reach.errors import InputError
 
 STANDARD_INPUT = "-"
@@ -59,25 +57,12 @@ def open_bytes(name: str) -> Iterator[io.BufferedReader[Any]]:
 
 
 def as_text(stream: io.BufferedReader[Any], name: str) -> TextIO:
-    encoding = _encoding(stream.peek(_SAMPLE))
+    encoding = encoding_of(stream.peek(_SAMPLE))
     if not encoding.startswith("utf"):
         _log.warning(
             "%s is not UTF-8, so it is read as %s. Save it as UTF-8 if that is wrong.", name, encoding
         )
     return io.TextIOWrapper(stream, encoding, errors="replace")
-
-
-def _encoding(sample: bytes) -> str:
-    encoding = json.detect_encoding(sample)
-    if encoding != "utf-8" or sample.isascii():
-        return encoding
-    text = codecs.getincrementaldecoder("utf-8")("replace").decode(sample)
-    broken = text.count("\ufffd") - sample.count("\ufffd".encode())
-    if broken <= len(re.findall("[^\x00-\x7f\ufffd]", text)):
-        return "utf-8"
-    # Chinese comes as runs of high bytes, and Western accents as single ones.
-    runs = re.findall(rb"[\x80-\xff]+", sample)
-    return "gb18030" if sum(len(run) > 1 for run in runs) > 0.6 * len(runs) else "cp1252"
 
 
 class _Filling(io.RawIOBase):

@@ -25,6 +25,7 @@ from agent_reach.ingest.labels import label_records, read_label
 from agent_reach.ingest.rules import Rules
 from agent_reach.ingest.spans.gathering import Gathering, Piece
 from agent_reach.ingest.spans.span import Span
+from agent_reach.ingest.times import UnreadTime
 from agent_reach.ingest.user_code import Check, load_check
 from agent_reach.model import Label, Run
 from agent_reach.redaction.redactor import Redactor, storable
@@ -61,6 +62,7 @@ class Reading:
         self._rules = rules or Rules()
         self._readers = [load_reader(source) for source in self._rules.readers]
         self._named_after_files: Counter[str] = Counter()
+        self._with_unread_times: set[str] = set()
         self._warnings = 0
         self.rejections: list[Rejection] = []
         self.runs = 0
@@ -163,7 +165,7 @@ class Reading:
                 self._reject(source, record.line, record.cause, record.value)
                 continue
             try:
-                for number, item in enumerate(self._read(record.value)):
+                for number, item in enumerate(self._items(record, source)):
                     if isinstance(item, InputError):
                         self._reject(source, record.line, str(item), item.part)
                     elif isinstance(item, Span | Piece):
@@ -179,6 +181,16 @@ class Reading:
                 self._reject(source, record.line, str(error), record.value)
             except RecursionError:
                 self._reject(source, record.line, "JSON is nested too deeply", "")
+
+    def _items(self, record: Record, source: str) -> Iterator[Run | Label | Span | Piece | InputError]:
+        """A file spells its times in one way, so only its first unread time is warned of."""
+        for item in self._read(record.value):
+            if not isinstance(item, UnreadTime):
+                yield item
+            elif source not in self._with_unread_times:
+                self._with_unread_times.add(source)
+                cause = self._redactor.text(item.message)
+                self._warn(f"{storable(source)}:{record.line}: {cause} Others like it are left unknown too.")
 
     def _read(self, value: Any) -> Iterable[Item]:
         if not isinstance(value, Mapping):

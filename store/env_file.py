@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import codecs
+import io
 import logging
 import os
 import re
 from pathlib import Path
 
+from agent_reach.encodings import encoding_of
 from agent_reach.errors import InputError
 
 ENV_FILE = Path(".agent-reach", "env")
-_LINE = re.compile(r"""\s*(?:export\s+)?(\w+)\s*=\s*(["']?)(.*?)\2(?:\s+#.*|\s*)""")
 
 
 def read_env_file(path: Path = ENV_FILE) -> dict[str, str]:
@@ -22,9 +22,10 @@ def read_env_file(path: Path = ENV_FILE) -> dict[str, str]:
         return {}
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    lines = data.decode("utf-16" if is_wide else "utf-8-sig", "replace").splitlines()
-    return {match[1]: match[3] for line in lines if (match := _LINE.fullmatch(line))}
+    from dotenv import dotenv_values
+
+    values = dotenv_values(stream=io.StringIO(data.decode(encoding_of(data), "replace")), interpolate=False)
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def setting(name: str, given: str | None = None) -> str | None:

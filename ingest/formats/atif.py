@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from agent_reach.chat import run_from_chat
 from agent_reach.errors import InputError
+from agent_reach.ingest.formats.chat import read_run
 from agent_reach.ingest.spans.fields import listed
+from agent_reach.ingest.times import UnreadTime
 from agent_reach.messages import read_text
 from agent_reach.model import Run
 from agent_reach.values import dig
@@ -21,13 +22,13 @@ def matches(record: Mapping[str, Any]) -> bool:
     )
 
 
-def read(record: Mapping[str, Any]) -> Iterator[Run]:
+def read(record: Mapping[str, Any]) -> Iterator[Run | UnreadTime]:
     if newer := re.match(r"ATIF-v(?![01]\b)[0-9]{1,9}", str(record.get("schema_version"))):
         raise InputError(f"{newer[0]} is newer than this release reads: upgrade Agent-Reach")
     agent, extra = record.get("agent"), record.get("extra")
     steps = listed(record.get("steps"))
     metadata = {"agent": dig(agent, "name"), "agent_version": dig(agent, "version")}
-    yield run_from_chat(
+    yield from read_run(
         {
             "run_id": record.get("trajectory_id") or record.get("session_id"),
             "task_id": dig(extra, "task_id") or dig(extra, "task_name") or dig(extra, "instance_id"),

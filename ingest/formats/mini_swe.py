@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from typing import Any
 
-from agent_reach.chat import run_from_chat
 from agent_reach.errors import InputError
+from agent_reach.ingest.formats.chat import read_run
+from agent_reach.ingest.times import UnreadTime
 from agent_reach.messages import read_text
 from agent_reach.model import Run
 from agent_reach.values import dig
@@ -28,11 +29,11 @@ def matches(record: Mapping[str, Any]) -> bool:
     return "messages" in record and (named or dig(record, "info", "mini_version") is not None)
 
 
-def read(record: Mapping[str, Any]) -> Iterator[Run]:
+def read(record: Mapping[str, Any]) -> Iterator[Run | UnreadTime]:
     if not isinstance(record["messages"], list):
         raise InputError("`messages` must be a list")
     exit_status = dig(record, "info", "exit_status")
-    yield run_from_chat(
+    yield from read_run(
         {
             "run_id": record.get("instance_id"),
             "task_id": record.get("instance_id"),

@@ -6,8 +6,9 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from agent_reach.chat import run_from_chat
 from agent_reach.errors import InputError
+from agent_reach.ingest.formats.chat import read_run
+from agent_reach.ingest.times import UnreadTime
 from agent_reach.model import Run
 from agent_reach.values import dig
 
@@ -20,21 +21,21 @@ def matches(record: Mapping[str, Any]) -> bool:
     )
 
 
-def read(record: Mapping[str, Any]) -> Iterator[Run | InputError]:
+def read(record: Mapping[str, Any]) -> Iterator[Run | UnreadTime | InputError]:
     for number, simulation in enumerate(record.get("simulations", [record]), 1):
         try:
-            yield _run(simulation, record.get("info"))
+            yield from _run(simulation, record.get("info"))
         except InputError as error:
             yield InputError(f"simulation {number}: {error}", simulation)
 
 
-def _run(simulation: Any, info: Any) -> Run:
+def _run(simulation: Any, info: Any) -> Iterator[Run | UnreadTime]:
     if not isinstance(messages := dig(simulation, "messages"), list):
         raise InputError("`messages` must be a list")
     reason = str(simulation.get("termination_reason"))
     tools = dig(info, "environment_info", "tool_defs")
     metadata = {"trial": simulation.get("trial"), "domain": dig(info, "environment_info", "domain_name")}
-    return run_from_chat(
+    return read_run(
         {
             "run_id": simulation.get("id"),
             "task_id": simulation.get("task_id"),

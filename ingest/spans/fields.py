@@ -9,8 +9,9 @@ from functools import lru_cache
 from typing import Any
 
 from agent_reach.errors import InputError
+from agent_reach.ingest.times import read_time
 from agent_reach.redaction.redactor import storable
-from agent_reach.values import as_name, as_time, json_in_text
+from agent_reach.values import as_name, json_in_text
 
 TRACE_DIGITS, SPAN_DIGITS = 32, 16
 _HEX = re.compile(r"(?:0x)?([0-9a-f]{1,32})")
@@ -84,7 +85,7 @@ def own_id(value: Any) -> str | None:
 
 
 def nanoseconds(value: Any, *, exact: bool = False) -> int:
-    """From an epoch number in any unit (with `exact`, in nanoseconds), ISO 8601, or [seconds, nanoseconds]."""
+    """From an epoch number in any unit (with `exact`, in nanoseconds), a date, or [seconds, nanoseconds]."""
     if value is None or value == "":
         return 0
     if isinstance(value, list) and len(value) == 2 and all(isinstance(part, int) for part in value):
@@ -95,7 +96,7 @@ def nanoseconds(value: Any, *, exact: bool = False) -> int:
         value = int(value)
     if isinstance(value, int) and (0 if exact else 10**17) <= value < 2**63:
         return value
-    if (seconds := as_time(value)) is None or seconds >= 2**63 / 1e9:
+    if (seconds := read_time(value)) >= 2**63 / 1e9:
         raise InputError(f"{str(value)[:40]!r} is not a time")
     return round(seconds * 1e6) * 1_000
 

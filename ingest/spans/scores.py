@@ -38,23 +38,6 @@ def verdicts_from(scores: Iterable[SpanScore], rules: ScoreRules | None) -> dict
     return found
 
 
-def checked_score_rules(table: Any) -> ScoreRules:
-    if not isinstance(table, dict):
-        raise InputError("`scores` must be a table")
-    for name, rule in table.items():
-        if not isinstance(rule, dict) or not rule or not all(_is_condition(*each) for each in rule.items()):
-            raise InputError(
-                f'`scores.{name}` must be like {{ at_least = 0.7 }}, {{ at_most = 0 }} or {{ success = ["good"] }}'
-            )
-    return table
-
-
-def _is_condition(key: str, value: Any) -> bool:
-    if key == "success":
-        return isinstance(value, list) and all(isinstance(label, str) for label in value)
-    return key in ("at_least", "at_most") and isinstance(value, int | float) and value == value
-
-
 def _by_default(score: SpanScore) -> bool | None:
     name = _plain(score.name)
     if name not in VERDICT_NAMES:

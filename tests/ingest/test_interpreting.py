@@ -110,8 +110,13 @@ def test_the_users_rules_come_before_ours():
     ("text", "cause"),
     [
         ("[errors]\na = 1", "errors"),
-        ("[results]\nbad = []", "not `bad`"),
+        ("[results]\nbad = []", "`results.bad` is an unknown key. The keys here are ok, "),
         ("[results]\nerror = ['(']", "regular"),
+        ("[endings]\ngaveup = 'x'", "Did you mean `gave_up`"),
+        ("[results]\nok = [1]", r"`results.ok\[0\]`: .*string"),
+        ("[scores]\nstars = { at_lest = 1 }", "`scores.stars.at_lest`.*`at_least`"),
+        ("[scores]\nstars = { at_least = nan }", "`scores.stars.at_least`"),
+        ("[scores]\nstars = {}", "`scores.stars` must be like"),
         ("=", "line 1"),
     ],
 )

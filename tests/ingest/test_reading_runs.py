@@ -43,6 +43,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(saved):
     assert read(saved) == read(PLAIN)
 
 
+def test_a_western_file_and_a_damaged_byte_leave_the_text_whole():
+    western = json.dumps(chat(user("Déjà payé – 5 €"), run_id="a"), ensure_ascii=False)
+    assert read(western.encode("cp1252")) == read(western)
+    assert read(PLAIN.encode() + b"torn \xe8\xae\n" + western.encode())[0] == read(PLAIN + western)[0]
+
+
 def test_odd_values_load():
     text = '{"messages": [{"role": "user", "content": "a\\u0000\\ud800b\x00"}, {"role": "assistant"}],'
     text += ' "reward": NaN, "x": Infinity}\n'
