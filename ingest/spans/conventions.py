@@ -8,10 +8,11 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from agent_reach.errors import InputError
-from agent_reach.ingest.spans.content import HIDDEN, read_result, response_usage
+from agent_reach.ingest.spans.content import HIDDEN, response_usage
 from agent_reach.ingest.spans.fields import first, listed, own_id
 from agent_reach.ingest.spans.model_io import RAW_INPUTS, RAW_OUTPUTS, Attributes, SpanEvents, read_exchange
 from agent_reach.ingest.spans.span import Span, SpanKind, SpanScore
+from agent_reach.messages import read_result
 from agent_reach.model import ToolCall
 from agent_reach.values import as_count, as_name, as_number, dig, json_in_text
 

@@ -169,8 +169,12 @@ class Dialogue:
                 self._unanswered[key].append(slot)
         for sign in _signs(decision, every=True):
             self._said[sign] = turn
-        for result in results:
-            self._answer(result, span)
+        for index, event in enumerate(results):
+            if event.role == "assistant":  # The provider ran a tool, and the model went on.
+                following = SpanDecision(self._next(span), span.start, None, agent=turn.agent)
+                self._decide(following, results[index:], span)
+                return
+            self._answer(event, span)
 
     def _answer(self, result: Event, span: Span) -> None:
         by_id = self._unanswered[("id", result.call_id)] if result.call_id else []

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import TypeVar
 
+from agent_reach.messages.unread import Unread, counting_unread, note_unread
+
 _Given = TypeVar("_Given")
 _Made = TypeVar("_Made")
 _CAPACITY = 8_000_000
@@ -27,5 +29,23 @@ def remembered(
                 held = 0
             found = known[name] = (given, work(given))
         return found[1]
+
+    return recall
+
+
+def remembered_reading(read: Callable[[bytes], _Made]) -> Callable[[bytes], _Made]:
+    """As `remembered`, and what was not understood the first time is counted each time."""
+
+    def read_and_count(packed: bytes) -> tuple[_Made, Unread]:
+        with counting_unread() as unread:
+            return read(packed), unread
+
+    known = remembered(read_and_count, key=bytes, size=len)
+
+    def recall(packed: bytes) -> _Made:
+        made, unread = known(packed)
+        for (kind, name), times in unread.items():
+            note_unread(kind, name, times)
+        return made
 
     return recall

@@ -11,9 +11,9 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
-from agent_reach.ingest.spans.content import as_decision, read_request, read_response
+from agent_reach.ingest.spans.content import as_decisions, read_request, read_response
 from agent_reach.ingest.spans.fields import first, listed
-from agent_reach.ingest.spans.memo import remembered
+from agent_reach.ingest.spans.memo import remembered_reading
 from agent_reach.messages import read_text
 from agent_reach.model import Event
 from agent_reach.values import dig, json_in_text
@@ -41,7 +41,7 @@ _RAW_REQUESTS = (
     "gen_ai.request.messages",
     "llm.prompts",
 )
-_RAW_RESPONSES = (*RAW_OUTPUTS, "gen_ai.completion", "response_data", "gen_ai.response.text")
+_RAW_RESPONSES = (*RAW_OUTPUTS, "gen_ai.completion", "response_data", "gen_ai.response.text", "gen_ai.output")
 _TOOL_LISTS = (
     "gen_ai.tool.definitions",
     "ai.prompt.tools",
@@ -113,7 +113,7 @@ def _indexed_response(items: _Items) -> tuple[Event, ...]:
     """Several messages are the items of one response, unless each has a finish reason of its own."""
     if len(items) > 1 and all("finish_reason" in dict(fields) for fields in items.values()):
         items = {0: items[min(items)]}
-    return as_decision(_indexed_messages(items, "assistant"))
+    return as_decisions(_indexed_messages(items, "assistant"))
 
 
 def _indexed_messages(items: _Items, role: str) -> tuple[Event, ...]:
@@ -140,12 +140,14 @@ def _indexed_message(packed: bytes) -> tuple[Event, ...]:
     blocks = listed(content) if message["role"] != "tool" else []
     if blocks and all(isinstance(dig(block, "type"), str) for block in blocks):
         content = blocks
+    for key in ("user", "text", "prompt.text"):
+        message.pop(key, None)
     return read_request(
         message | {"content": parts or None if content is None else content, "tool_calls": calls}
     )
 
 
-_remembered_message = remembered(_indexed_message, key=bytes, size=len)
+_remembered_message = remembered_reading(_indexed_message)
 
 
 def _event_messages(attributes: Attributes, events: SpanEvents) -> tuple[list[Any], list[Any]]:
@@ -158,7 +160,8 @@ def _event_messages(attributes: Attributes, events: SpanEvents) -> tuple[list[An
     asked, answered = [], []
     for name, fields in (*events, *inline):
         body = json_in_text(first(fields, "gen_ai.event.content", "body"))
-        body = dict(body if isinstance(body, dict) else fields)
+        body = body if isinstance(body, dict) else fields
+        body = {key: value for key, value in body.items() if "." not in key}  # The rest are the event's own.
         if name == "gen_ai.choice":
             message = json_in_text(body.get("message"))
             if not isinstance(message, dict):
