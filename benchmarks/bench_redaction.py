@@ -23,12 +23,34 @@ PIECES = [
         "pwd=a(",
     ),
     *("-----BEGIN PRIVATE KEY-----", "a@example.com ", "phone 1234567 ", "token=self.", "token: abc"),
+    *(
+        "<password>",
+        "<password a='",
+        "| password ",
+        "password,",
+        "a,password\n",
+        "(a,password) values (",
+        "pw",
+    ),
+    *(
+        '"name":"password",',
+        '"value":"a","key',
+        "mysql ",
+        " -p mysql",
+        "%40",
+        "a%40a.",
+        "://a:/",
+        "key=",
+        "?key=$",
+    ),
+    *("order 13812345678 ", "[13812345678, ", "password for ", "password: a ", "token=(", "pwd=/a", "密码 "),
+    *('token="a', "password=)", "| a | password |\n|-|-|\n", "| pwd | / |\n", "identified by ", "pin_"),
 ]
 
 
 def seconds(piece: str, size: int) -> float:
     text, best = piece * (size // len(piece)), float("inf")
-    for _ in range(2):
+    for _ in range(3):
         redactor, start = Redactor(key=b"bench"), time.process_time()
         redactor.text(text)
         best = min(best, time.process_time() - start)

@@ -7,16 +7,21 @@ import hmac
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
+from urllib.parse import unquote
 
 from agent_reach.errors import InputError
 from agent_reach.installation import redaction_key
 from agent_reach.messages import media_digest
 from agent_reach.model import Event, Run, ToolCall
-from agent_reach.redaction.secrets import SecretRange, field_kind, find_secrets
+from agent_reach.redaction.names import Meaning, meaning_of
+from agent_reach.redaction.numbers import is_one_number
+from agent_reach.redaction.secrets import find_secrets
+from agent_reach.redaction.shapes import SecretRange
+from agent_reach.redaction.values import is_secret, looks_made_up
 
 MAX_DEPTH = 100
 PLACEHOLDER = re.compile(r"\[redacted-([a-z-]{1,20}):([a-p]{10})\]")
@@ -24,9 +29,12 @@ PLACEHOLDER = re.compile(r"\[redacted-([a-z-]{1,20}):([a-p]{10})\]")
 _HEX_TO_LETTERS = str.maketrans("0123456789abcdef", "abcdefghijklmnop")  # So no hash reads as a number.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _INLINE_MEDIA = re.compile(r"data:([a-z]{1,20})/[\w.+-]{1,80};base64,[A-Za-z0-9+/=]{64,}+")
-_ESCAPE = re.compile(r"\\u(?:00[2-7]|[4-9][0-9a-fA-F]{2})[0-9a-fA-F]")
+_ESCAPE = re.compile(r"\\u(?:00[2-7]|201|300|[fF]{2}[01]|[4-9][0-9a-fA-F]{2})[0-9a-fA-F]")
 _JSON_VALUE_START = re.compile(r'": ?\Z')
 _TRACING_ID = re.compile("[0-9a-f]{16}|[0-9a-f]{32}")
+# In {"name": "DB_PASSWORD", "value": ...}, or a browser's {"selector": "#password", "text": ...}.
+_NAMING_FIELDS = frozenset("name key field label header variable parameterkey selector element id".split())
+_VALUE_FIELDS = frozenset("value Value values text ParameterValue".split())
 _SHORT, _LONG = 2_000, 200_000
 
 
@@ -38,7 +46,6 @@ class Redactor:
         self._key = key or redaction_key()
         self._short_text = lru_cache(maxsize=32_768)(self._text)
         self._long_text = lru_cache(maxsize=16)(self._text)  # System prompts come again with every run.
-        self._field_kind = lru_cache(maxsize=1_024)(field_kind)
 
     def run(self, run: Run) -> Run:
         """Run, task, call and span ids stay as they are, because labels and results refer to them."""
@@ -83,11 +90,16 @@ class Redactor:
             raise InputError(f"JSON is nested more than {MAX_DEPTH} levels deep")
         if isinstance(value, (dict, Mapping)):
             return {
-                self.text(str(name)): self._field(str(name), item, by_name, depth + 1)
+                self.text(str(name)): self._field(str(name), item, value, by_name, depth + 1)
                 for name, item in value.items()
             }
         if isinstance(value, list | tuple):
-            return [self.value(item, by_name=by_name, depth=depth + 1) for item in value]
+            return [
+                self._named(
+                    _meaning_in_list(value, index) if index and by_name else None, item, by_name, depth + 1
+                )
+                for index, item in enumerate(value)
+            ]
         if isinstance(value, float):
             return value if math.isfinite(value) else None
         if isinstance(value, int) and 10**10 <= value < 10**19:
@@ -100,6 +112,8 @@ class Redactor:
         text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, default=str)
         if PLACEHOLDER.fullmatch(text):
             return text
+        if kind == "email":
+            text = (text if "@" in text else unquote(text)).lower()
         digest = hmac.new(self._key, text.encode(errors="surrogatepass"), hashlib.sha256).hexdigest()
         return f"[redacted-{kind}:{digest[:10].translate(_HEX_TO_LETTERS)}]"
 
@@ -116,18 +130,38 @@ class Redactor:
         text = self.text
         for name, item in call.arguments.items():
             is_text = type(name) is type(item) is str
-            if not is_text or self._field_kind(name) or text(name) != name or text(item) != item:
+            if (
+                not is_text
+                or meaning_of(name[-80:])
+                or name in _VALUE_FIELDS
+                or text(name) != name
+                or text(item) != item
+            ):
                 return False
         return text(call.name) == call.name
 
-    def _field(self, name: str, item: Any, by_name: bool, depth: int) -> Any:
+    def _field(self, name: str, item: Any, fields: Mapping[Any, Any], by_name: bool, depth: int) -> Any:
         if name in ("span_id", "trace_id") and isinstance(item, str) and _TRACING_ID.fullmatch(item):
             return item
-        if by_name and item and not isinstance(item, bool) and (kind := self._field_kind(name)):
-            if isinstance(item, str | int):
-                return self.hide(item, kind)
-            if isinstance(item, list) and all(isinstance(part, str | int) for part in item):
-                return [self.hide(part, kind) for part in item]
+        if not by_name:
+            return self.value(item, by_name=False, depth=depth)
+        meaning = _meaning_of_pair(fields) if name in _VALUE_FIELDS else meaning_of(name[-80:])
+        return self._named(meaning, item, by_name, depth)
+
+    def _named(self, meaning: Meaning | None, item: Any, by_name: bool, depth: int) -> Any:
+        """Redact a value whose name has this meaning."""
+        if meaning and isinstance(item, list) and all(isinstance(part, str | int) for part in item):
+            return [self._named(meaning, part, by_name, depth) for part in item]
+        if meaning and item and isinstance(item, str | int) and not isinstance(item, bool):
+            text = str(item)
+            if (
+                meaning == "id"
+                and is_one_number(text)
+                and not any(own.search(text) for own in self._patterns)
+            ):
+                return item
+            if is_secret(meaning, text[:1_000]):
+                return self.hide(item, meaning if meaning in ("phone", "card") else "secret")
         return self.value(item, by_name=by_name, depth=depth)
 
     def _text(self, text: str) -> str:
@@ -145,12 +179,10 @@ class Redactor:
         return text
 
     def _spans(self, text: str) -> list[SecretRange]:
-        # Placeholders are blanked out, so that no pattern can match inside one.
-        if "[redacted-" in text:
-            text = PLACEHOLDER.sub(lambda match: "\n" * len(match[0]), source := text)
-        else:
-            source = text
-        spans = list(find_secrets(text))
+        # Placeholders are blanked out, so that no pattern can match inside one. Ours all stop at a NUL.
+        source = text
+        spans = list(find_secrets(_blanked(text, "\0")))
+        text = _blanked(text, "\n") if self._patterns else text
         for pattern in self._patterns:
             spans += [(*match.span(), "custom") for match in pattern.finditer(text) if match[0].strip()]
         kept = [span for span in spans if not PLACEHOLDER.fullmatch(source, span[0], span[1])]
@@ -180,6 +212,28 @@ def compile_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:
         return re.compile(pattern, flags)
     except re.error as error:
         raise InputError(f"{pattern!r} is not a regular expression: {error}") from None
+
+
+def _blanked(text: str, blank: str) -> str:
+    return PLACEHOLDER.sub(lambda match: blank * len(match[0]), text) if "[redacted-" in text else text
+
+
+def _meaning_of_pair(fields: Mapping[Any, Any]) -> Meaning | None:
+    names = (item for key, item in fields.items() if str(key).lower() in _NAMING_FIELDS)
+    return next(filter(None, (meaning_of(name[-80:]) for name in names if isinstance(name, str))), None)
+
+
+def _meaning_in_list(items: Sequence[Any], index: int) -> Meaning | None:
+    """What the item before says of this one, in `["--password", ...]` or `["Authorization", ...]`."""
+    name, item = items[index - 1], items[index]
+    if type(name) is not str or type(item) is not str or len(name) > 40 or " " in name or "=" in name:
+        return None
+    is_option = name.startswith("--") and not item.startswith("-")
+    return (
+        meaning_of(name)
+        if is_option or (len(items) == 2 and looks_made_up(item) and not meaning_of(item[-80:]))
+        else None
+    )
 
 
 def _unescape(match: re.Match[str]) -> str:

@@ -5,11 +5,12 @@ import pytest
 from chats import call, chat, user
 from hypothesis import given
 from hypothesis import strategies as st
+from redaction_cases import HIDE, KEEP
 
 from agent_reach.chat import run_from_chat, run_to_chat
 from agent_reach.errors import InputError
 from agent_reach.installation import redaction_key
-from agent_reach.redaction import secrets as _secrets
+from agent_reach.redaction import shapes
 from agent_reach.redaction.redactor import PLACEHOLDER, Redactor
 
 redactor = Redactor(key=b"test")
@@ -133,6 +134,8 @@ def test_the_key_is_made_once_and_kept_private(tmp_path, monkeypatch):
 
 PIECES = [
     *(around.format(secret) for around, secret in SECRETS),
+    *(around.replace("{secret}", "hunter2") for around in HIDE),
+    *KEEP,
     *"@:=\"' \n\\[]1+-",
     "password",
     "://",
@@ -147,13 +150,9 @@ def test_redacting_twice_changes_nothing(pieces):
     assert "\ud800" not in once
 
 
-@pytest.mark.parametrize("shape", _secrets._KEY.pattern.split("| "))
+@pytest.mark.parametrize("shape", shapes._KEY.pattern.split("| "))
 @given(data=st.data())
 def test_the_quick_look_for_keys_misses_no_shape(shape, data):
-    plain = re.compile(shape.replace("}+", "}").replace("++", "+"), _secrets._KEY.flags)
-    assert _secrets._KEY_HINT.search(data.draw(st.from_regex(plain, fullmatch=True)))
-
-
-@given(st.from_regex(_secrets._NAME, fullmatch=True))
-def test_the_quick_look_for_names_misses_none(name):
-    assert any(hint in name for hint in _secrets._NAME_HINTS)
+    plain = re.compile(shape.replace("}+", "}").replace("++", "+"), shapes._KEY.flags)
+    key = data.draw(st.from_regex(plain, fullmatch=True))
+    assert (0, len(key), "key") in shapes.keys(key, key.lower())
