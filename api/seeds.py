@@ -27,15 +27,6 @@ from agent_reach.regression.trial import Trial
 from agent_reach.store.protocol import Store
 from agent_reach.values import as_number
 
-_LISTS = {
-    "input": (),
-    "context": (),
-    "went_wrong": (),
-    "tools": (),
-    "user_turns": ("message",),
-    "tool_results": ("tool", "arguments", "result"),
-}
-
 
 class Seed(dict[str, Any]):
     """One regression case: what its line of the seeds file holds, as a dict. Its `str` is a short name."""
@@ -134,21 +125,15 @@ def _read(stream: Any) -> Iterator[Seed]:
 
 
 def _checked(value: Any) -> Seed:
+    from agent_reach.ingest.validation import validated
+    from agent_reach.regression.seeds.schema import StoredSeed
+
     version = as_number(value.get("seed_format_version")) if isinstance(value, dict) else None
     if version is None:
         raise InputError("no `seed_format_version`, so this is not a seed. `agent-reach seeds` makes them")
     if version > SEEDS_FORMAT_VERSION:
         raise InputError(f"seed format {version:g} is newer than this release reads: upgrade Agent-Reach")
-    if not isinstance(value.get("id"), str) or not isinstance(value.get("trap"), dict):
-        raise InputError("a seed needs an `id` and a `trap`")
-    for name, fields in _LISTS.items():
-        items = value.get(name)
-        if not isinstance(items, list) or not all(
-            isinstance(each, dict) and each.keys() >= {*fields} for each in items
-        ):
-            raise InputError(
-                f"`{name}` must be a list of objects{' with ' * bool(fields)}{', '.join(fields)}"
-            )
+    validated(StoredSeed, value)
     turns = [turn["message"] for turn in value["user_turns"]]
     read_messages([*value["input"], *value["context"], *value["went_wrong"], *turns])
     return Seed(value)

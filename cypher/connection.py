@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import logging
-import random
 import re
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
-from itertools import count
 from typing import Any, TypeVar
 
 import neo4j
+import tenacity
 from neo4j import exceptions
 
 from agent_reach.errors import StoreError
@@ -78,22 +76,22 @@ class Connection:
     def attempt(self, work: Callable[[neo4j.Session], T], mode: str = neo4j.WRITE_ACCESS) -> T:
         """Lost races and stale connections are tried again. An outage is raised at once, for the caller."""
         bookmarks = self.driver.execute_query_bookmark_manager
+
+        def in_session() -> T:
+            with self.driver.session(
+                default_access_mode=mode, fetch_size=-1, bookmark_manager=bookmarks
+            ) as session:
+                return work(session)
+
+        # The driver's own retries would wait out an outage too, and skip queries outside a transaction.
+        retrying = tenacity.Retrying(
+            retry=_is_worth_retrying,
+            stop=tenacity.stop_after_attempt(_ATTEMPTS),
+            wait=tenacity.wait_random_exponential(multiplier=0.1),
+            reraise=True,
+        )
         with self.explaining():
-            for tried in count(1):
-                start = time.monotonic()
-                try:
-                    with self.driver.session(
-                        default_access_mode=mode, fetch_size=-1, bookmark_manager=bookmarks
-                    ) as session:
-                        return work(session)
-                except _DISCONNECTED:
-                    if tried > 1 or time.monotonic() - start > 1:
-                        raise
-                except exceptions.Neo4jError as error:
-                    if tried == _ATTEMPTS or not _is_among(error, _RACES):
-                        raise
-                    time.sleep(random.uniform(0, 0.05 * 2**tried))
-        raise AssertionError
+            return retrying(in_session)
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -115,6 +113,14 @@ class Connection:
 
     def _alone(self, mode: str, text: str, parameters: dict[str, Any]) -> list[Any]:
         return self.attempt(lambda session: list(session.run(text, parameters)), mode)
+
+
+def _is_worth_retrying(state: tenacity.RetryCallState) -> bool:
+    error = state.outcome.exception() if state.outcome else None
+    if isinstance(error, _DISCONNECTED):
+        # A pooled connection that has gone stale fails at once.
+        return state.attempt_number == 1 and (state.seconds_since_start or 0) <= 1
+    return isinstance(error, exceptions.Neo4jError) and _is_among(error, _RACES)
 
 
 def _is_among(error: exceptions.Neo4jError, names: tuple[str, ...]) -> bool:

@@ -7,7 +7,6 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,8 @@ from agent_reach.errors import EmbedderError
 from agent_reach.reducer.lexical import Vectors
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+# Stored states hold this revision's vectors, so other weights would not find them again.
+_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 _WEIGHTS, _TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
 _MAX_TOKENS = 256
 
@@ -50,19 +51,13 @@ def fetch_model() -> None:
 
 def model_file(name: str) -> str:
     """A file of the model. The network is used only if it is not on this machine yet."""
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    # The cache's layout is documented, and the hub's own look-up takes longer to import than the model to load.
-    folder = Path(HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}")
-    with suppress(OSError):
-        cached = folder / "snapshots" / (folder / "refs" / "main").read_text(encoding="utf-8").strip() / name
-        if cached.is_file():
-            return str(cached)
     from huggingface_hub import hf_hub_download
 
+    with suppress(FileNotFoundError):
+        return str(hf_hub_download(REPOSITORY, name, revision=_REVISION, local_files_only=True))
     logging.getLogger("agent_reach").info("Downloading %s of %s, once.", name, REPOSITORY)
     try:
-        return str(hf_hub_download(REPOSITORY, name))
+        return str(hf_hub_download(REPOSITORY, name, revision=_REVISION))
     except Exception as error:
         raise EmbedderError(
             f"Cannot download {REPOSITORY} from huggingface.co ({type(error).__name__}). Connect once so "

@@ -14,8 +14,6 @@ from agent_reach.values import dig
 Model = Callable[[list[dict[str, str]]], str]
 """Takes chat messages, and gives the reply's text."""
 
-_LONGEST_ANSWER = 4 * 2**20
-
 
 class ChatModel:
     """`base_url` and `api_key` default to OPENAI_BASE_URL and OPENAI_API_KEY. One of them names the server."""
@@ -33,17 +31,12 @@ class ChatModel:
         self._key = (os.environ.get("OPENAI_API_KEY", "") if api_key is None else api_key).strip()
 
     def __call__(self, messages: list[dict[str, str]]) -> str:
-        import http.client
-        import urllib.request
+        from agent_reach.reducer.http_client import EndpointError, post_json
 
-        body = json.dumps({"model": self._name, "messages": messages}).encode()
-        request = urllib.request.Request(self._address, body, {"Content-Type": "application/json"})
-        if self._key:
-            request.add_unredirected_header("Authorization", f"Bearer {self._key}")
+        body = {"model": self._name, "messages": messages}
         try:
-            with urllib.request.urlopen(request, timeout=self._timeout) as response:
-                answer = response.read(_LONGEST_ANSWER)
-        except (OSError, http.client.HTTPException) as error:
+            answer = post_json(self._address, self._key, body, timeout=self._timeout)
+        except EndpointError as error:
             raise ReachError(f"The model's endpoint failed: {error}") from None
         try:
             text = dig(json.loads(answer)["choices"][0], "message", "content")

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from agent_reach.runtime.times import convert_time, time_format, zone
@@ -21,16 +21,21 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "object": (dict,),
     "null": (type(None),),
 }
-_LIMITS = {
-    "minimum": ("at least {}", lambda value, limit: value >= limit),
-    "maximum": ("at most {}", lambda value, limit: value <= limit),
-    "exclusiveMinimum": ("above {}", lambda value, limit: value > limit),
-    "exclusiveMaximum": ("below {}", lambda value, limit: value < limit),
-    "minLength": ("at least {} characters long", lambda value, limit: len(value) >= limit),
-    "maxLength": ("at most {} characters long", lambda value, limit: len(value) <= limit),
-    "minItems": ("a list of at least {}", lambda value, limit: len(value) >= limit),
-    "maxItems": ("a list of at most {}", lambda value, limit: len(value) <= limit),
+# jsonschema's own messages quote the value, which may be private.
+_DEMANDS = {
+    "enum": "be one of {}",
+    "const": "be {}",
+    "pattern": "match {}",
+    "minimum": "be at least {}",
+    "maximum": "be at most {}",
+    "exclusiveMinimum": "be above {}",
+    "exclusiveMaximum": "be below {}",
+    "minLength": "be at least {} characters long",
+    "maxLength": "be at most {} characters long",
+    "minItems": "be a list of at least {}",
+    "maxItems": "be a list of at most {}",
 }
+_ANNOTATIONS = ("title", "description", "examples", "format", "readOnly", "$id", "$comment")
 
 
 def as_json(value: Any) -> Any:
@@ -52,38 +57,72 @@ def fit(value: Any, schema: Schema, given: Schema | None = None) -> Any:
         value = convert_time(value, schema, given or {})
     if kinds and not any(type(value) in _TYPES[kind] for kind in kinds):
         value = _retyped(value, kinds)
-    allowed = [schema["const"]] if "const" in schema else schema.get("enum")
-    if allowed is not None and value not in allowed:
-        raise ValueError(f"must be one of {json.dumps(allowed, ensure_ascii=False)}")
-    if isinstance(value, str) and not re.search(schema.get("pattern", ""), value):
-        raise ValueError(f"must match {schema['pattern']}")
-    suffix = {str: "Length", list: "Items", int: "imum", float: "imum"}.get(type(value), " ")
-    for keyword, (words, holds) in _LIMITS.items():
-        if keyword in schema and keyword.endswith(suffix) and not holds(value, schema[keyword]):  # type: ignore[no-untyped-call]
-            raise ValueError(f"must be {words.format(schema[keyword])}")
     if isinstance(value, list) and isinstance(schema.get("items"), Mapping):
-        return [fit(item, schema["items"], (given or {}).get("items")) for item in value]
-    return _fit_fields(value, schema, given or {}) if isinstance(value, dict) else value
+        value = [fit(item, schema["items"], (given or {}).get("items")) for item in value]
+    elif isinstance(value, dict):
+        value = _fit_fields(value, schema, given or {})
+    _validate(value, schema)
+    return value
 
 
 def schema_problems(schema: Any) -> list[str]:
     """What would keep `fit` from using a schema."""
-    if not isinstance(schema, Mapping) or not isinstance(schema.get("properties", {}), Mapping):
-        return [f"{schema!r:.60} is not a schema"]
-    lists = ("required", "enum", "anyOf", "oneOf")
-    if wrong := [key for key in lists if not isinstance(schema.get(key, []), list | tuple)]:
-        return [f"`{wrong[0]}` is a list"]
-    problems = [f"{kind!r} is not a JSON type" for kind in _kinds(schema) if str(kind) not in _TYPES]
-    problems += [f"`{key}` is a number" for key in _LIMITS if type(schema.get(key, 0)) not in (int, float)]
-    problems += ["`required` lists names" for name in schema.get("required", ()) if not isinstance(name, str)]
+    from jsonschema import Draft7Validator as Draft
+    from jsonschema.exceptions import best_match
+
+    plain = json.loads(
+        json.dumps(schema, default=lambda each: dict(each) if isinstance(each, Mapping) else str(each))
+    )
+    problems = []
+    for error in Draft(Draft.META_SCHEMA, format_checker=Draft.FORMAT_CHECKER).iter_errors(plain):
+        fault = best_match([error]) or error
+        path = list(map(str, fault.absolute_path))
+        if not path or path[-1] not in _ANNOTATIONS:
+            cause = f"{fault.instance!r} is not a JSON type" if path[-1:] == ["type"] else fault.message
+            problems.append(f"`{'.'.join(path) or 'the schema'}`: {cause}")
+    return problems or list(_conversion_problems(schema))
+
+
+def _conversion_problems(schema: Any) -> Iterator[str]:
+    if not isinstance(schema, Mapping):
+        yield f"{schema!r:.60} is not a schema"
+        return
     try:
-        re.compile(schema.get("pattern", ""))
         zone(schema)
-    except (re.error, KeyError, ValueError, TypeError, OSError) as error:
-        problems.append(f"its pattern or timezone is not valid ({error})")
+    except (KeyError, ValueError, TypeError, OSError) as error:
+        yield f"its timezone is not valid ({error})"
     inner = [*schema.get("properties", {}).values(), *schema.get("anyOf", ()), *schema.get("oneOf", ())]
-    inner += [schema["items"]] if isinstance(schema.get("items"), Mapping) else []
-    return problems + [problem for each in inner for problem in schema_problems(each)]
+    for each in inner + ([schema["items"]] if isinstance(schema.get("items"), Mapping) else []):
+        yield from _conversion_problems(each)
+
+
+@cache
+def _validator() -> Any:
+    """It follows no `$ref`: a parameter's schema comes without its document, and none may be fetched."""
+    from jsonschema import Draft7Validator, validators
+
+    return validators.extend(Draft7Validator, {"$ref": lambda *_: ()})  # type: ignore[no-untyped-call]
+
+
+def _validate(value: Any, schema: Schema) -> None:
+    """Leaves out the parts that `fit` has been through already."""
+    from referencing import Registry
+
+    rest = {
+        key: each for key, each in schema.items() if key not in ("type", "anyOf", "oneOf", "items", "$ref")
+    }
+    rest["properties"] = dict.fromkeys(schema.get("properties", {}), True)
+    fault = next(_validator()(rest, registry=Registry()).iter_errors(value), None)
+    if fault is None:
+        return
+    keyword, wanted = fault.validator, fault.validator_value
+    if keyword == "required":
+        raise ValueError(f"must hold `{next(name for name in wanted if name not in fault.instance)}`")
+    if keyword == "additionalProperties":
+        extra = next(name for name in fault.instance if name not in fault.schema.get("properties", {}))
+        raise ValueError(f"must not hold `{extra}`")
+    shown = wanted if isinstance(wanted, str) else json.dumps(wanted, ensure_ascii=False, default=str)
+    raise ValueError("must " + _DEMANDS.get(keyword, f"satisfy `{keyword}`: {{}}").format(shown))
 
 
 def _kinds(schema: Schema) -> list[str]:
@@ -120,11 +159,7 @@ def _retyped(value: Any, kinds: list[str]) -> Any:
 
 def _fit_fields(value: dict[str, Any], schema: Schema, given: Schema) -> dict[str, Any]:
     known, fitted = schema.get("properties", {}), {}
-    if missing := [name for name in schema.get("required", ()) if name not in value]:
-        raise ValueError(f"must hold `{missing[0]}`")
     for name, item in value.items():
-        if name not in known and schema.get("additionalProperties") is False:
-            raise ValueError(f"must not hold `{name}`")
         try:
             fitted[name] = fit(item, known.get(name, {}), given.get("properties", {}).get(name))
         except ValueError as error:

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-import difflib
 import json
 import os
 import tomllib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agent_reach.errors import InputError
 from agent_reach.ingest.files import as_text, open_bytes
 from agent_reach.scheduler.action import Action
-from agent_reach.scheduler.problem import MAX_STEPS, goal_of, require_count
+from agent_reach.scheduler.problem import goal_of
 from agent_reach.scheduler.reachability import ReachabilityGraph
 from agent_reach.scheduler.state import ModelError, State
+from agent_reach.values import dig
+
+if TYPE_CHECKING:
+    from agent_reach.scheduler.model_schema import ActionTable
 
 FORMAT_VERSION = 1
 _MOST_CHARS = 10_000_000
-_MODEL_KEYS = ("format_version", "start", "goal", "max_steps", "actions", "helpers")
-_ACTION_KEYS = ("precondition", "effect", "outcomes", "cost", "fail_rate", "irreversible")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -67,64 +68,32 @@ def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-def _model(document: dict[str, Any]) -> Model:
-    version = _whole(document, "format_version", FORMAT_VERSION, least=1)
-    if version > FORMAT_VERSION:
+def _model(document: Any) -> Model:
+    from agent_reach.ingest.validation import validated
+    from agent_reach.scheduler.model_schema import ModelFile
+
+    version = dig(document, "format_version")
+    if isinstance(version, int | float) and version > FORMAT_VERSION:
         raise ModelError(f"format version {version} is newer than this release reads. Upgrade Agent-Reach.")
-    _table(document, "The model", _MODEL_KEYS)
-    for key in ("goal", "actions"):
-        if not document.get(key):
-            raise ModelError(f"the model has no `{key}`.")
-    goal_of(goal := _table(document["goal"], "`goal`"))
-    max_steps = _whole(document, "max_steps", MAX_STEPS, least=0)
-    helpers = _table(document.get("helpers", {}), "`helpers`")
+    file = validated(ModelFile, document)
+    if not file.goal or not file.actions:
+        raise ModelError(f"the model has no `{'actions' if file.goal else 'goal'}`.")
+    goal_of(file.goal)
     return Model(
-        actions=_actions(document["actions"], "`actions`"),
-        goal=goal,
-        start=State(_features(document.get("start", {}), "`start`")),
-        helpers={agent: _actions(lent, f"Helper `{agent}`") for agent, lent in helpers.items()},
-        max_steps=max_steps,
+        actions=_actions(file.actions),
+        goal=file.goal,
+        start=State(file.start),
+        helpers={agent: _actions(lent) for agent, lent in file.helpers.items()},
+        max_steps=file.max_steps,
     )
 
 
-def _whole(document: dict[str, Any], key: str, default: int, least: int) -> int:
-    value = document.get(key, default)
-    require_count(key, int(value) if isinstance(value, float) and value.is_integer() else value, least)
-    return int(value)
-
-
-def _actions(given: Any, owner: str) -> tuple[Action, ...]:
-    return tuple(_action(name, entry) for name, entry in _table(given, owner).items())
-
-
-def _action(name: str, entry: Any) -> Action:
-    owner = f"Action `{name}`"
-    parts = dict(_table(entry, owner, _ACTION_KEYS))
-    _table(parts.get("precondition", {}), f"The precondition of `{name}`")
-    if "effect" in parts:
-        _features(parts["effect"], f"The effect of `{name}`")
-    if not isinstance(outcomes := parts.pop("outcomes", []), list):
-        raise ModelError(f"{owner}: `outcomes` is a list of tables, each with a weight and an effect.")
-    tables = [_table(each, f"An outcome of `{name}`", ("weight", "effect")) for each in outcomes]
-    pairs = [
-        (each.get("weight", 1), _features(each.get("effect"), f"An effect of `{name}`")) for each in tables
-    ]
-    return Action(name, **parts, outcomes=pairs)
-
-
-def _features(given: Any, owner: str) -> dict[str, Any]:
-    for feature, value in _table(given, owner).items():
-        if isinstance(value, dict | list):
-            raise ModelError(f"{owner}: `{feature}` takes one value. A name with a dot in it needs quotes.")
-    return dict(given)
-
-
-def _table(given: Any, owner: str, keys: Sequence[str] | None = None) -> dict[str, Any]:
-    if not isinstance(given, dict):
-        raise ModelError(f"{owner} must be a table of names, not {given!r:.80}.")
-    for key in given:
-        if keys and key not in keys:
-            close = difflib.get_close_matches(key, keys, 1)
-            hint = f"Did you mean `{close[0]}`?" if close else f"It takes {', '.join(keys)}."
-            raise ModelError(f"{owner} has the unknown key `{key}`. {hint}")
-    return given
+def _actions(tables: Mapping[str, ActionTable]) -> tuple[Action, ...]:
+    return tuple(
+        Action(
+            name,
+            **table.model_dump(exclude_unset=True, exclude={"outcomes"}),
+            outcomes=[(outcome.weight, outcome.effect) for outcome in table.outcomes],
+        )
+        for name, table in tables.items()
+    )

@@ -96,7 +96,7 @@ async def _send_async(
 @guarded
 def _begin(request: Any) -> Body | None:
     scope = current()
-    if sink_of(scope) is None:
+    if sink_of(scope) is None or "agent_reach" in request.extensions:  # Agent-Reach's own request.
         return None
     path = request.url.path
     content: bytes = getattr(request, "_content", b"")  # Absent from an upload, which must not be read here.

@@ -104,7 +104,9 @@ def test_the_same_runs_cut_into_other_states_show_no_change(files):
         ),
         (lambda graph: graph["embedder"].update(threshold=0.9), "threshold"),
         (lambda graph: graph.update(format_version=2), "newer than this release"),
-        (lambda graph: graph.pop("runs"), "'runs' is missing"),
+        (lambda graph: graph.pop("runs"), "`runs` is missing"),
+        (lambda graph: graph["runs"][0]["steps"][0].update(event="1"), "`runs[0].steps[0].event`"),
+        (lambda graph: graph["states"][0].update(vector="?"), "`states[0].vector` is not a vector"),
         (lambda graph: graph["states"].pop(), "is missing"),
     ],
 )

@@ -1,13 +1,17 @@
 import gc
 import json
 import threading
+import time
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from chats import chat, reply, user, write_runs
 
+from agent_reach.errors import EmbedderError
 from agent_reach.reducer.embedders import MULTILINGUAL_MODEL, Embedder
 from agent_reach.reducer.lexical import embed_lexical
 
@@ -32,6 +36,7 @@ def endpoint(monkeypatch):
             status, vectors = server.answer(body["input"])
             rows = [{"index": index, "embedding": vector} for index, vector in enumerate(vectors)]
             self.send_response(status)
+            self.send_header("Retry-After", server.retry_after)
             self.end_headers()
             self.wfile.write(json.dumps({"data": rows[::-1]}).encode())
 
@@ -41,6 +46,7 @@ def endpoint(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         # The shared offset puts unrelated texts close together, as real models do.
         server.seen, server.answer = [], lambda texts: (200, (embed_lexical(texts) + 0.1).tolist())
+        server.retry_after = ""
         monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
         monkeypatch.setenv("OPENAI_API_KEY", "loopback")
         monkeypatch.setenv("AGENT_REACH_CACHE", "cache")
@@ -132,6 +138,43 @@ def test_a_failed_embedder_is_an_error_that_names_the_remedy(cli, endpoint, answ
     message = cli("analyze", write(ENGLISH), "--embed-model", "openai:m", status=2).stderr
     assert cause in message and "--embed-model" in message
     assert not Path("report.html").exists()
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    asked = []
+    monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=asked.append))
+    return asked
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_a_busy_endpoint_is_left_alone_for_as_long_as_it_asks(endpoint, waits, as_date):
+    answer = endpoint.answer
+    endpoint.retry_after = formatdate(time.time() + 100, usegmt=True) if as_date else "100"
+    endpoint.answer = lambda texts: answer(texts) if waits else (429, [])
+    assert len(Embedder("openai:m").embed(["a", "b"])) == 2
+    assert waits == [pytest.approx(100, abs=30 * as_date)]
+
+
+@pytest.mark.parametrize(("retry_after", "waited"), [("", 61.5), ("-5", 61.5), ("3600", 0)])
+def test_waiting_for_an_endpoint_has_an_end(endpoint, waits, retry_after, waited):
+    endpoint.retry_after, endpoint.answer = retry_after, lambda texts: (503, [])
+    with pytest.raises(EmbedderError, match="HTTP 503"):
+        Embedder("openai:m").embed(["a"])
+    assert sum(waits) == waited
+
+
+def test_an_endpoint_with_a_small_cap_works_once_the_batch_is_set(endpoint, monkeypatch):
+    texts, answer = [f"order {letter * 4}" for letter in "abcdefghijklmnop"], endpoint.answer
+    whole = Embedder("openai:whole").embed(texts)
+    endpoint.answer = lambda texts: answer(texts) if len(texts) <= 10 else (400, [])
+    with pytest.raises(EmbedderError, match="set AGENT_REACH_EMBED_BATCH"):
+        Embedder("openai:m").embed(texts)
+    monkeypatch.setenv("AGENT_REACH_EMBED_BATCH", "10")
+    assert np.allclose(Embedder("openai:m").embed(texts), whole, atol=1e-6)
+    monkeypatch.setenv("AGENT_REACH_EMBED_BATCH", "0")
+    with pytest.raises(EmbedderError, match="above 0"):
+        Embedder("openai:other").embed(texts)
 
 
 def test_a_broken_cache_costs_only_a_warning(cli, monkeypatch):

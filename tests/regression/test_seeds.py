@@ -237,7 +237,7 @@ def test_a_seeds_file_reads_back_however_it_was_saved(seeds, encoding):
     [
         ({"seed_format_version": 2}, "line 2: seed format 2 is newer"),
         ({"seed_format_version": None}, "not a seed"),
-        ({"tool_results": [{}]}, "`tool_results` must be a list"),
+        ({"tool_results": [{}]}, r"line 2: `tool_results\[0\].tool` is missing"),
         ({"input": [{"role": "ghost"}]}, "no known role"),
     ],
 )

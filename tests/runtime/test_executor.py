@@ -58,6 +58,9 @@ def test_values_are_converted_in_code(value, schema, source, expected):
         (0, {"minimum": 1}),
         ("abc", {"maxLength": 2}),
         ({"b": 1}, {"additionalProperties": False}),
+        ({"b": 1}, {"required": ["a"]}),
+        (["1", 1], {"items": {"type": "integer"}, "uniqueItems": True}),
+        (7, {"allOf": [{"multipleOf": 5}]}),
     ],
 )
 def test_what_would_lose_meaning_is_refused(value, schema):

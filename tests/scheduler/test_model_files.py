@@ -42,8 +42,9 @@ def test_a_file_as_windows_saves_it_gives_the_same_answer(cli, text, encoding):
         (TEXT.replace("[goal]", "[goal"), "not valid TOML.*line 10"),
         ('{"goal": {"a": 1}, "goal": {}}', "`goal` is given twice"),
         ("", "has no `goal`"),
+        ('{"helpers": {"h": {"b": {"outcomes": [{"wait": 1}]}}}}', r"`helpers.h.b.outcomes\[0\].wait`"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_file_is_told_its_fault(text, cause):
     Path("model").write_text(text, encoding="utf-8")
