@@ -1,4 +1,4 @@
-"""Diffs, the agent matrix and coverage on real runs. docs/diff.md, agents.md and coverage.md hold the figures."""
+"""Diffs, the agent matrix and coverage on real runs. docs/measurements.md holds the figures."""
 
 from __future__ import annotations
 
