@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 _EXPORTS = {
+    "Flag": "agent_reach.model",
     "ReachError": "agent_reach.errors",
     "Recording": "agent_reach.probe.runs",
     "agent": "agent_reach.probe.runs",
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from agent_reach.api.seeds import load_seeds as load_seeds
     from agent_reach.api.seeds import seeds as seeds
     from agent_reach.errors import ReachError as ReachError
+    from agent_reach.model import Flag as Flag
     from agent_reach.probe.actions import trace_action as trace_action
     from agent_reach.probe.guard import stats as stats
     from agent_reach.probe.patches import patch_anthropic as patch_anthropic

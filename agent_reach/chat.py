@@ -8,9 +8,10 @@ from operator import attrgetter
 from typing import Any
 
 from agent_reach.errors import InputError
+from agent_reach.expected import UNREAD, expected_to_chat, read_expected_calls
 from agent_reach.messages import read_messages, read_text
-from agent_reach.model import ENDINGS, RECORDED, Ending, Event, Run, ToolCall
-from agent_reach.values import as_name, as_success, as_time, json_in_text, reward_success
+from agent_reach.model import ENDINGS, RECORDED, Ending, Event, Flag, Run, ToolCall
+from agent_reach.values import as_count, as_name, as_success, as_time, json_in_text, reward_success
 
 CHAT_FORMAT_VERSION = 1
 
@@ -24,7 +25,7 @@ _NO_DETAILS = (None,) * len(_DETAILS)
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 _FIELDS = frozenset(
     "format_version run_id id task_id version started_at timestamp ending model tools metadata "
-    "success reward verdicts system messages".split()
+    "success reward verdicts system messages expected_calls check_flags key_fingerprint".split()
 )
 
 
@@ -40,6 +41,11 @@ def run_from_chat(record: Mapping[str, Any]) -> Run:
     if system := read_text(record.get("system")):
         events = (Event("system", system), *events)
     tools = json_in_text(record.get("tools"))
+    metadata, expected = _metadata(record), None
+    try:
+        expected = read_expected_calls(record.get("expected_calls"))
+    except InputError as error:
+        metadata[UNREAD] = {"cause": str(error), "given": [record["expected_calls"]]}
     return Run(
         run_id=as_name(record.get("run_id")) or as_name(record.get("id")) or "",
         events=events,
@@ -49,8 +55,11 @@ def run_from_chat(record: Mapping[str, Any]) -> Run:
         ending=_ending(record.get("ending")),
         model=as_name(record.get("model")),
         tools=tuple(map(_schema, tools)) if isinstance(tools, list) else (),
-        metadata=_metadata(record),
+        metadata=metadata,
         verdicts=_verdicts(record),
+        expected_calls=expected,
+        flags=_flags(record.get("check_flags")),
+        key_fingerprint=as_name(record.get("key_fingerprint")),
     )
 
 
@@ -69,6 +78,9 @@ def run_to_chat(run: Run, *, arguments_as_text: bool = True) -> dict[str, Any]:
         verdicts=others or None,
         tools=list(run.tools) or None,
         metadata=dict(run.metadata) or None,
+        expected_calls=None if run.expected_calls is None else expected_to_chat(run.expected_calls),
+        check_flags=[_present(**flag._asdict()) for flag in run.flags] or None,
+        key_fingerprint=run.key_fingerprint,
         messages=[event_to_message(event, arguments_as_text) for event in run.events],
     )
 
@@ -105,6 +117,24 @@ def _present(**fields: Any) -> dict[str, Any]:
 
 def _schema(tool: Any) -> Mapping[str, Any]:
     return tool if isinstance(tool, Mapping) else {"name": str(tool)}
+
+
+def _flags(given: Any) -> tuple[Flag, ...]:
+    if given is None:
+        return ()
+    if not isinstance(given, list) or not all(
+        isinstance(flag, Mapping) and flag.get("kind") for flag in given
+    ):
+        raise InputError('`check_flags` must be a list of {"kind", "decision", "text"}')
+    return tuple(
+        Flag(
+            str(flag["kind"]),
+            as_count(flag.get("decision")),
+            str(flag.get("text", "")),
+            as_name(flag.get("tool")),
+        )
+        for flag in given
+    )
 
 
 def _ending(value: Any) -> Ending | None:

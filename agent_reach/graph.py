@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from agent_reach.model import Ending, Status, Verdict
+from agent_reach.model import Ending, Flag, Status, Verdict
 from agent_reach.values import compact_json
 
 REPLY = "reply"
@@ -108,6 +108,93 @@ class Path(NamedTuple):
         return cls(tuple(map(Stop._make, stops)), tuple(map(Step._make, steps)))
 
 
+WriteBasis = Literal["rules", "hint", "verb", "name", "description", "none"]
+"""What told us whether a call is a write. With `none` nothing did, and it counts as a read."""
+
+
+class Write(NamedTuple):
+    """A call that changes something outside the agent. It is an effect if it `worked`.
+
+    `refusal` quotes the answer to one that failed. `is_edit` marks the edit of a file.
+    """
+
+    decision: int
+    tool: str
+    arguments: Mapping[str, Any]
+    worked: bool
+    refusal: str | None
+    basis: WriteBasis
+    is_edit: bool
+
+
+class ExpectedCall(NamedTuple):
+    """Without `arguments`, any call of the tool meets it."""
+
+    tool: str
+    arguments: Mapping[str, Any] | None
+    is_write: bool
+
+
+class ArgumentValue(NamedTuple):
+    decision: int
+    tool: str
+    argument: str
+    value: str | float
+
+
+class Checked(NamedTuple):
+    """What the checks found in one run. `key_fingerprint` names the key that hid values in its arguments."""
+
+    flags: tuple[Flag, ...] = ()
+    writes: tuple[Write, ...] = ()
+    expected: tuple[ExpectedCall, ...] | None = None
+    values: tuple[ArgumentValue, ...] = ()
+    key_fingerprint: str | None = None
+
+    @property
+    def effects(self) -> list[Write]:
+        return [write for write in self.writes if write.worked]
+
+    def to_json(self) -> str:
+        return compact_json(self)
+
+    @classmethod
+    def from_json(cls, text: str | None) -> Checked:
+        """There is no text for a run that an earlier release stored, until it has been checked."""
+        if text is None:
+            return cls()
+        flags, writes, expected, values, fingerprint = json.loads(text)
+        return cls(
+            tuple(map(Flag._make, flags)),
+            tuple(map(Write._make, writes)),
+            None if expected is None else tuple(map(ExpectedCall._make, expected)),
+            tuple(map(ArgumentValue._make, values)),
+            fingerprint,
+        )
+
+
+class Cause(NamedTuple):
+    """Why one run failed. `decision` is None for a call that was never made.
+
+    It is `sure` where it rests on expected calls or on a good trial, whose key is then `trial`.
+    For a wrong argument, `given` and `needed` are its two values, as a person would write them.
+    """
+
+    kind: str
+    decision: int | None
+    tool: str | None
+    argument: str | None
+    evidence: Literal["expected", "trials", "flag", "guess"]
+    text: str
+    trial: str | None = None
+    given: str | None = None
+    needed: str | None = None
+
+    @property
+    def sure(self) -> bool:
+        return self.evidence in ("expected", "trials")
+
+
 class Spend(NamedTuple):
     """Each part is None where the run does not record it."""
 
@@ -118,7 +205,7 @@ class Spend(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Trajectory:
-    """A run as the graph knows it: its path and the facts to filter on, without its text.
+    """A run as the graph knows it: its path, its flags and writes, and the facts to filter on.
 
     `tools` names the tools on offer. `metadata` holds the run's plain values as text, with dotted keys.
     """
@@ -136,6 +223,7 @@ class Trajectory:
     spend: Spend
     loop_spend: Spend
     path: Path
+    checked: Checked = field(default_factory=Checked)
 
     @property
     def looping(self) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar, dataclass_transform, get_args
+from typing import Any, Literal, NamedTuple, TypeVar, dataclass_transform, get_args
 
 _T = TypeVar("_T")
 
@@ -22,6 +22,8 @@ RECORDED = "recorded"
 """Source of a verdict that came with the run, such as a reward."""
 PERSON = "person"
 """Source of a verdict that overrides all others."""
+CHECK_FAILED = "check_failed"
+"""The kind of flag that holds the reason for which one of the user's checks failed a run."""
 
 
 @dataclass_transform(frozen_default=True)
@@ -63,12 +65,29 @@ class Event:
     metadata: Mapping[str, Any] | None = None
 
 
+class Flag(NamedTuple):
+    """Something wrong at one decision, seen in that run alone. It is not a verdict.
+
+    Args:
+        kind: A short name, by which flags are grouped into findings.
+        decision: Counts the run's decisions from 0. None where the flag is about the whole run.
+        text: What is wrong, in a sentence.
+        tool: The tool concerned, if any.
+    """
+
+    kind: str
+    decision: int | None
+    text: str
+    tool: str | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Run:
     """One attempt at one task.
 
     `ending` and each event's `status` hold only what was recorded: the rest is inferred when the run is
     reduced. `verdicts` maps a source, such as "recorded" or "label", to whether the task was done.
+    `flags` are those of the user's own checks. `key_fingerprint` names the key that hid values in its calls.
     """
 
     run_id: str
@@ -81,6 +100,9 @@ class Run:
     tools: tuple[Mapping[str, Any], ...] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)
     verdicts: Mapping[str, bool] = field(default_factory=dict)
+    expected_calls: tuple[ToolCall, ...] | None = None
+    flags: tuple[Flag, ...] = ()
+    key_fingerprint: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +115,21 @@ class Label:
     version: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Expectation:
+    """Expected calls that came apart from any run: for one run id, or else for every run of a task."""
+
+    run_id: str | None
+    task_id: str | None
+    version: str | None
+    calls: tuple[ToolCall, ...]
+    key_fingerprint: str | None = None
+
+
+Addition = Run | Label | Expectation
+"""Anything that can be added to a project."""
+
+
 def resolve_verdict(sources: Sequence[tuple[str, bool]]) -> Verdict:
     """Any failure wins, unless a person overrides it."""
     deciding = [done for source, done in sources if source == PERSON] or [done for _, done in sources]
@@ -103,9 +140,13 @@ def resolve_verdict(sources: Sequence[tuple[str, bool]]) -> Verdict:
 
 def tool_name(schema: Mapping[str, Any]) -> str:
     """The name in an OpenAI Chat, Responses or Anthropic tool schema."""
+    return str(tool_definition(schema).get("name") or schema.get("type") or "tool")
+
+
+def tool_definition(schema: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The part of a tool's schema that holds its name, description and parameters."""
     function = schema.get("function")
-    named = function if isinstance(function, Mapping) else schema
-    return str(named.get("name") or schema.get("type") or "tool")
+    return function if isinstance(function, Mapping) else schema
 
 
 def pair_results(events: Sequence[Event]) -> dict[int, tuple[int, int]]:

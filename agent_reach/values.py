@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import json
 import math
 import re
@@ -96,6 +97,17 @@ def json_in_text(value: Any) -> Any:
         try:
             return _DECODER.decode(value)
         except (ValueError, RecursionError):
+            return value
+    return value
+
+
+def literal_in_text(value: Any) -> Any:
+    """As `json_in_text`, but also a dict as Python prints it, which is how some harnesses record arguments."""
+    value = json_in_text(value)
+    if isinstance(value, str) and value.startswith("{'") and len(value) < 100_000:
+        try:
+            return json.loads(json.dumps(ast.literal_eval(value), allow_nan=False))
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return value
     return value
 

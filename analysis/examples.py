@@ -13,9 +13,8 @@ from agent_reach.analysis.findings.finding import Finding
 from agent_reach.analysis.metrics.states import ShownState
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.view import GraphView
-from agent_reach.graph import Project, Trajectory
+from agent_reach.graph import Project, Settings, Trajectory
 from agent_reach.ingest.prepare import Preparer
-from agent_reach.ingest.rules import Rules
 from agent_reach.model import FAILED_STATUSES, Event, Run
 from agent_reach.reducer.lexical import words
 from agent_reach.store.bodies import unpack
@@ -81,7 +80,7 @@ def load_runs(store: Store, analysis: ProjectAnalysis, indexes: Iterable[int]) -
 
 
 def readable(project: Project, body: bytes) -> Run:
-    return _preparer(project.settings.rules).interpret(unpack(body))
+    return _preparer(project.settings).interpret(unpack(body))
 
 
 def state_places(view: GraphView, state: ShownState) -> dict[str, list[Place]]:
@@ -163,8 +162,8 @@ def line(event: Event, *, marked: bool = False, longest: int = _LONGEST_LINE) ->
 
 
 @lru_cache(maxsize=8)
-def _preparer(rules: str) -> Preparer:
-    return Preparer(Rules.from_json(rules))
+def _preparer(settings: Settings) -> Preparer:
+    return Preparer.of(settings)
 
 
 def _state_places(view: GraphView) -> dict[str, list[Place]]:

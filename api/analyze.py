@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -14,6 +14,7 @@ from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.summary import summary
 from agent_reach.api.opening import File, Progress, analysed, choices_of, path_names, quietly
 from agent_reach.graph import EVERYTHING, Filter
+from agent_reach.ingest.own_checks import Checks
 from agent_reach.ingest.reading import Reading, Rejection, start_reading
 from agent_reach.ingest.settings import DEFAULT_PROJECT, Choices
 from agent_reach.report.standalone import render_report
@@ -51,7 +52,7 @@ def analyze(
     paths: File | Iterable[File] = (),
     *,
     labels: File | None = None,
-    check: str | Callable[[dict[str, Any]], object] | None = None,
+    check: Checks = None,
     rules: File | None = None,
     db: File | None = None,
     project: str = DEFAULT_PROJECT,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -22,10 +22,11 @@ from agent_reach.graph import Project
 from agent_reach.ingest.files import STANDARD_INPUT, open_bytes
 from agent_reach.ingest.files import as_text as decoded
 from agent_reach.ingest.json_stream import read_records
+from agent_reach.ingest.own_checks import Checks
 from agent_reach.ingest.pipeline import Pipeline, warn_of
 from agent_reach.ingest.reading import Reading, start_reading
 from agent_reach.ingest.settings import DEFAULT_PROJECT, Choices
-from agent_reach.model import Label, Run
+from agent_reach.model import Addition, Expectation, Label
 from agent_reach.redaction.redactor import storable
 from agent_reach.report.diff_page import render_diff
 from agent_reach.store.opening import existing_project, open_store
@@ -67,7 +68,7 @@ def diff(
     after: File | Iterable[File],
     *,
     labels: File | tuple[File | None, File | None] | None = None,
-    check: str | Callable[[dict[str, Any]], object] | None = None,
+    check: Checks = None,
     rules: File | None = None,
     db: File | None = None,
     project: str = DEFAULT_PROJECT,
@@ -144,11 +145,12 @@ def _export_in(name: str) -> Mapping[str, Any] | None:
     return value if isinstance(value, dict) and "nodes" in value and "messages" not in value else None
 
 
-def _labelled(side: Side, labels: Sequence[Label]) -> Side:
+def _labelled(side: Side, labels: Sequence[Label | Expectation]) -> Side:
     """Labels given for this diff take the place of the verdicts that their runs had."""
     given: dict[str, list[Label]] = {}
     for label in labels:
-        given.setdefault(label.run_id, []).append(label)
+        if isinstance(label, Label):
+            given.setdefault(label.run_id, []).append(label)
     trajectories = []
     for trajectory in side.trajectories:
         verdict = verdict_for(trajectory.version, given.get(trajectory.run_id, ()))
@@ -192,13 +194,13 @@ def _reduced(
         return sides
 
 
-def _tagged(index: int, source: Source, progress: Progress) -> Iterator[Run | Label]:
+def _tagged(index: int, source: Source, progress: Progress) -> Iterator[Addition]:
     """Ids are marked with their side, so that no run replaces its namesake or takes its verdict."""
     if not source.names:
         raise InputError("Each side needs a path or a version.")
     given = source.reading.labels(source.labels) if source.labels else []
     try:
         for item in read_items(source.reading, source.names, given, progress):
-            yield replace(item, run_id=_TAGS[index] + item.run_id)
+            yield replace(item, run_id=_TAGS[index] + item.run_id) if item.run_id else item
     except InputError as error:
         raise InputError(f"{_TAGS[index][:-1].upper()}: {error}") from None

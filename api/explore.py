@@ -78,7 +78,7 @@ def explore(
                 choices.within(analysis.project),
             )
     own_rules = Rules.from_json(settings.rules)
-    preparer, redactor = Preparer(own_rules), Redactor(own_rules.redact)
+    preparer, redactor = Preparer(own_rules, settings.reducer_version), Redactor(own_rules.redact)
     ground = KnownStates(settings, view, lambda run: preparer.interpret(redactor.run(run)))
     search = Search(ground, decide, toolbox, Limits(rollouts, max_edges, budget))
     search.run(recorded, list(_openings(requests, next(iter(recorded.values()), None))))

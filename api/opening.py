@@ -15,7 +15,7 @@ from agent_reach.ingest.pipeline import Pipeline, warn_of
 from agent_reach.ingest.reading import Reading
 from agent_reach.ingest.rules import load_rules
 from agent_reach.ingest.settings import Choices
-from agent_reach.model import Label, Run
+from agent_reach.model import Addition, Expectation, Label, Run
 from agent_reach.store.opening import existing_project, open_store
 from agent_reach.store.protocol import Store
 
@@ -37,8 +37,8 @@ def choices_of(embed_model: str | None, threshold: float | None, rules: File | N
 
 
 def read_items(
-    reading: Reading, names: Sequence[str], labels: Sequence[Label], progress: Progress
-) -> Iterator[Run | Label]:
+    reading: Reading, names: Sequence[str], labels: Sequence[Label | Expectation], progress: Progress
+) -> Iterator[Addition]:
     for item in chain(reading.paths(names), labels):
         progress("Reading", isinstance(item, Run))
         yield item

@@ -48,14 +48,19 @@ project = click.option(
 )
 version = click.option("--version", metavar="NAME", help="Record the runs as this version of the agent.")
 labels = click.option("--labels", type=_FILE, help="Verdicts: CSV or JSON Lines with run_id and success.")
-check = click.option("--check", metavar="MODULE:FUNCTION", help="Judge each run with your own function.")
+check = click.option(
+    "--check",
+    metavar="MODULE:FUNCTION",
+    multiple=True,
+    help="Judge or flag each run with your own function. Repeatable.",
+)
 rejected = click.option("--rejected", metavar="FILE", help="Where to set bad records aside.")
 rules = click.option(
     "--rules",
     type=_FILE,
     envvar="AGENT_REACH_RULES",
     show_envvar=True,
-    help="Your own rules for errors, endings and redaction, as TOML.",
+    help="Your own rules for errors, endings, writes and redaction, as TOML.",
 )
 embed_model = click.option(
     "--embed-model",

@@ -8,7 +8,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from agent_reach.graph import Filter, Path, Project, Settings, Signature, Spend, State, Trajectory, Wording
+from agent_reach.graph import (
+    Cause,
+    Checked,
+    Filter,
+    Path,
+    Project,
+    Settings,
+    Signature,
+    Spend,
+    State,
+    Trajectory,
+    Wording,
+)
 from agent_reach.model import FAILED_STATUSES, Verdict
 from agent_reach.store.protocol import StoredRun
 from agent_reach.values import compact_json
@@ -41,7 +53,7 @@ def wording_properties(number: int, wording: Wording) -> dict[str, Any]:
 
 def run_row(run: StoredRun, verdict: Verdict, actions: dict[str, str]) -> list[Any]:
     """A row for put_runs.cypher. `actions` numbers the actions of the whole batch, and is added to."""
-    trajectory = run.trajectory
+    trajectory, checked = run.trajectory, run.trajectory.checked
     stops, steps = trajectory.path
     calls = [call for step in steps for call in step.calls]
     tokens, cost, seconds = trajectory.spend
@@ -73,14 +85,46 @@ def run_row(run: StoredRun, verdict: Verdict, actions: dict[str, str]) -> list[A
         *(tokens if tokens is not None and abs(tokens) < 2**63 else None, cost, seconds),
         *(trajectory.agents, [_entry(*pair) for pair in trajectory.metadata.items()]),
         *(run.digest, compact_json(facts), trajectory.path.to_json(), run.body),
+        checked.to_json(),
+        sorted({flag.kind for flag in checked.flags}),
+        [write.tool for write in checked.effects],
+        [write.tool for write in checked.writes if write.refusal],
     ]
 
 
-def trace_from(facts: str, verdict: Verdict, path: Path) -> Trajectory:
+def cause_row(key: str, cause: Cause | None) -> list[Any]:
+    """A row for put_causes.cypher."""
+    if cause is None:
+        return [key, *[None] * 7]
+    return [
+        key,
+        cause.kind,
+        cause.decision,
+        cause.tool,
+        cause.argument,
+        cause.evidence,
+        cause.sure,
+        cause.text,
+    ]
+
+
+def trajectory_from(facts: str, verdict: Verdict, path: Path, checked: Checked) -> Trajectory:
     key, run_id, task, version, started, ending, model, tools, metadata, spend, looped = json.loads(facts)
     spent = Spend._make(spend), Spend._make(looped)
     return Trajectory(
-        key, run_id, task, version, started, ending, verdict, model, tuple(tools), metadata, *spent, path
+        key,
+        run_id,
+        task,
+        version,
+        started,
+        ending,
+        verdict,
+        model,
+        tuple(tools),
+        metadata,
+        *spent,
+        path,
+        checked,
     )
 
 

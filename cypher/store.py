@@ -15,12 +15,31 @@ import neo4j
 from agent_reach.cypher.bundles import Neo4jBundles
 from agent_reach.cypher.connection import Connection, query
 from agent_reach.cypher.gds import GdsAlgorithms
-from agent_reach.cypher.properties import filter_parameters, id_hash, project_from, state_from, trace_from
+from agent_reach.cypher.properties import (
+    cause_row,
+    filter_parameters,
+    id_hash,
+    project_from,
+    state_from,
+    trajectory_from,
+)
 from agent_reach.cypher.transaction import Neo4jTransaction
-from agent_reach.graph import EVERYTHING, Filter, Path, Project, State, Trajectory, Transition, Wording
+from agent_reach.graph import (
+    EVERYTHING,
+    Cause,
+    Checked,
+    Filter,
+    Path,
+    Project,
+    State,
+    Trajectory,
+    Transition,
+    Wording,
+)
 from agent_reach.migrations.neo4j import migrate_neo4j
-from agent_reach.model import Label
+from agent_reach.model import Expectation, Label
 from agent_reach.store.algorithms import GraphAlgorithms, InProcessAlgorithms
+from agent_reach.store.bodies import read_expectation
 from agent_reach.store.marks import Mark
 from agent_reach.store.protocol import StoredRun, Transaction
 
@@ -74,6 +93,22 @@ class Neo4jStore:
     def labels_of(self, project: str, run_id: str) -> list[Label]:
         return [Label(*row) for row in self._read("labels_of_ids", project, id_hashes=[id_hash(run_id)])]
 
+    def expectations(self, project: str) -> list[Expectation]:
+        return [read_expectation(body) for (body,) in self._read("expectations", project)]
+
+    def put_causes(self, project: Project, causes: Mapping[str, Cause | None]) -> None:
+        nodes = self.connection.read(query("projects"), name=project.name)
+        if any(node.get("causes_revision") == project.revision for (node,) in nodes):
+            return
+        rows = (cause_row(*each) for each in causes.items())
+        at = {"project": project.name, "revision": project.revision}
+        while batch := list(islice(rows, 2_000)):
+            self.connection.write(query("put_causes"), causes=batch, **at)
+        self.connection.write(query("causes_written"), **at)
+
+    def unchecked(self, most: int) -> list[tuple[str, str]]:
+        return [(project, key) for project, key in self.connection.read(query("unchecked"), most=most)]
+
     def marks(self, project: str) -> list[Mark]:
         return list(map(Mark._make, self._read("marks", project)))
 
@@ -96,10 +131,10 @@ class Neo4jStore:
         return [key for (key,) in self._read("keys_of_id", project, id_hash=id_hash(run_id))]
 
     def trajectories(self, project: str, where: Filter = EVERYTHING) -> list[Trajectory]:
-        parse = cache(Path.from_json)
+        parse, checked = cache(Path.from_json), cache(Checked.from_json)
         trajectories = [
-            trace_from(facts, verdict, parse(path))
-            for path, verdict, runs in self._read("trajectories", project, **filter_parameters(where))
+            trajectory_from(facts, verdict, parse(path), checked(checks))
+            for path, verdict, checks, runs in self._read("trajectories", project, **filter_parameters(where))
             if path and verdict  # Null if the run was deleted while it was being read.
             for facts in runs
         ]
@@ -113,8 +148,12 @@ class Neo4jStore:
 
     def runs(self, project: str, keys: Sequence[str]) -> list[StoredRun]:
         return [
-            StoredRun(trace_from(facts, verdict, Path.from_json(path)), digest, bytes(body))
-            for facts, verdict, path, digest, body in self._read("stored_runs", project, keys=keys)
+            StoredRun(
+                trajectory_from(facts, verdict, Path.from_json(path), Checked.from_json(checks)),
+                digest,
+                bytes(body),
+            )
+            for facts, verdict, path, checks, digest, body in self._read("stored_runs", project, keys=keys)
             if body
         ]
 

@@ -21,7 +21,8 @@ from agent_reach.cypher.properties import (
     wording_properties,
 )
 from agent_reach.graph import Project, Settings, State, Wording
-from agent_reach.model import Label
+from agent_reach.model import Expectation, Label
+from agent_reach.store.bodies import expectation_row
 from agent_reach.store.protocol import StoredRun, orphaned, verdict_for
 
 
@@ -142,6 +143,10 @@ class Neo4jTransaction:
         if fresh:
             self._change("add_labels", labels=_label_rows(fresh))
             self._judge(fresh)
+
+    def put_expectations(self, expectations: Sequence[Expectation]) -> None:
+        if rows := list(dict(map(expectation_row, expectations)).items()):
+            self.changed |= bool(self._run("put_expectations", expectations=rows)[0][0])
 
     def remove_labels(self, labels: Sequence[Label]) -> None:
         self._load_labels(label.run_id for label in labels)

@@ -5,18 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from agent_reach.actions import addresses_agent
+from agent_reach.checks.writes import HAND_OFF_TOOL, PERSON
 from agent_reach.model import FAILED_STATUSES, Ending, Event
-from agent_reach.reducer.actions import addresses_agent
 
 _WINDOW = 600
-_PERSON = r"(?:human|person|supervisor|operator|representative|specialist|colleague|manager|live[ _]?agent)"
-_HAND_OFF_TOOL = re.compile(
-    rf"(?:transfer|hand_?(?:off|over)|route|connect|forward)\w{{0,12}}?{_PERSON}|escalate|human_?hand|转人工|转接人工",
-    re.I,
-)
 _HAND_OFF_TEXT = re.compile(
     r"(?:\bI(?:'m| am|'ve| have|'ll| will)(?: now)? (?:transferr?|connect|escalat|hand)(?:e|ed|ing)?\b"
-    rf"|you(?:'re| are| have been) (?:being )?transferred|transferring you)[^.?!]{{0,50}}{_PERSON}[^.?!]*+(?!\?)"
+    rf"|you(?:'re| are| have been) (?:being )?transferred|transferring you)[^.?!]{{0,50}}{PERSON}[^.?!]*+(?!\?)"
     r"|(?:已|正在|将|这就|马上|现在)(?:经)?(?:为|帮|给)?[您你]?转(?:接|交)?(?:到|至|给)?人工",
     re.I,
 )
@@ -62,6 +58,6 @@ def infer_ending(events: Sequence[Event], own_rules: Sequence[tuple[Ending, re.P
 
 def _hands_off(turn: Sequence[Event]) -> bool:
     """`turn` is a decision and what followed it."""
-    transfers = any(_HAND_OFF_TOOL.search(call.name) for call in turn[0].calls)
-    to_person = re.fullmatch(_PERSON, turn[0].recipient or "", re.I)
+    transfers = any(HAND_OFF_TOOL.search(call.name) for call in turn[0].calls)
+    to_person = re.fullmatch(PERSON, turn[0].recipient or "", re.I)
     return bool(transfers or to_person) and not any(event.status in FAILED_STATUSES for event in turn)

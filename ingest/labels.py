@@ -1,4 +1,4 @@
-"""Reads verdicts from a CSV or JSON Lines file of labels."""
+"""Reads verdicts and expected calls from a CSV or JSON Lines file of labels."""
 
 from __future__ import annotations
 
@@ -9,28 +9,36 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from agent_reach.errors import InputError
+from agent_reach.expected import read_expected_calls
 from agent_reach.ingest.files import as_text, open_bytes
 from agent_reach.ingest.json_stream import Record, read_records
-from agent_reach.model import Label
+from agent_reach.model import Expectation, Label
 from agent_reach.redaction.redactor import storable
 from agent_reach.values import as_name, as_success
 
 _HEADER_WITHIN = 20  # Spreadsheets put titles and notes above the header.
 
 
-def read_label(record: Any) -> Label | None:
-    """None where the verdict is left blank."""
+def read_label(record: Any) -> Iterator[Label | Expectation]:
+    """Its verdict unless that is blank, and then its expected calls, so that a fault in those costs no verdict."""
     if not isinstance(record, Mapping):
         raise InputError("a label must be an object with `run_id` and `success`")
     fields = {_column(name): value for name, value in record.items()}
-    run_id = as_name(fields.get("runid"))
-    if run_id is None or "success" not in fields:
-        raise InputError("a label needs `run_id` and `success`")
-    success = as_success(fields["success"])
-    source, version = as_name(fields.get("source")) or "label", as_name(fields.get("version"))
-    if success is None:
-        return None
-    return Label(storable(run_id), success, storable(source), version and storable(version))
+    run_id, task_id, version = (as_name(fields.get(name)) for name in ("runid", "taskid", "version"))
+    has_verdict = run_id is not None and "success" in fields
+    if not has_verdict and not ((run_id or task_id) and "expectedcalls" in fields):
+        raise InputError(
+            "a label needs `run_id` and `success`, or `expected_calls` with `run_id` or `task_id`"
+        )
+    if (success := as_success(fields.get("success"))) is not None and run_id:
+        source = as_name(fields.get("source")) or "label"
+        yield Label(storable(run_id), success, storable(source), version and storable(version))
+    if (calls := read_expected_calls(fields.get("expectedcalls"))) is not None:
+        yield Expectation(
+            run_id, None if run_id else task_id, version, calls, as_name(fields.get("keyfingerprint"))
+        )
+    if success is not None and not run_id:
+        raise InputError("`success` needs a `run_id`")
 
 
 def label_records(name: str) -> Iterator[Record]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from agent_reach.ingest.prepare import Preparer
-from agent_reach.ingest.rules import Rules
 from agent_reach.ingest.settings import Choices
 from agent_reach.model import Run
 from agent_reach.reducer.embedders import Embedder
@@ -28,7 +27,7 @@ class Locator:
                 store.state_runs(project),
                 store.states(project),
             )
-        self._preparer = Preparer(Rules.from_json(self._settings.rules))
+        self._preparer = Preparer.of(self._settings)
         self._embedder = Embedder(self._settings.embed_model)
         self._fold = Fold(states, runs, len(trajectories), self._settings.threshold)
         self._reducer = Reducer(self._settings.threshold)

@@ -11,10 +11,9 @@ from typing import Literal, Protocol
 from agent_reach.errors import StoreError
 from agent_reach.graph import Project, Settings
 from agent_reach.ingest.prepare import Prepared, Preparer
-from agent_reach.ingest.rules import Rules
 from agent_reach.ingest.run_parts import Joining
 from agent_reach.ingest.settings import Choices
-from agent_reach.model import Label, Run
+from agent_reach.model import Addition, Expectation, Label, Run
 from agent_reach.reducer.embedders import Embedder
 from agent_reach.reducer.prefetch import embedding_ahead
 from agent_reach.reducer.reducer import Reducer, gists_of
@@ -38,14 +37,15 @@ def describe(tally: Tally) -> str:
     return ", ".join(parts)
 
 
-def warn_of(tally: Tally, labels: Sequence[Label], store: Store, project: str) -> None:
+def warn_of(tally: Tally, labels: Sequence[Label | Expectation], store: Store, project: str) -> None:
     """Say what an ingest did that its user may not expect."""
     log = logging.getLogger("agent_reach")
     if tally["replaced"]:
         log.warning("%d run(s) replaced an earlier one with the same run id and version.", tally["replaced"])
-    if labels and (
-        unmatched := {label.run_id for label in labels} - {run.run_id for run in store.trajectories(project)}
-    ):
+    runs = store.trajectories(project) if labels else []
+    unmatched = {label.run_id for label in labels if label.run_id} - {run.run_id for run in runs}
+    tasks = {label.task_id for label in labels if isinstance(label, Expectation) and label.task_id}
+    if unmatched := unmatched | (tasks - {run.task_id for run in runs if run.task_id}):
         log.warning("%d label(s) match no run, such as %r.", len(unmatched), min(unmatched))
 
 
@@ -86,10 +86,10 @@ class Pipeline:
         self._reducer: tuple[str, Reducer] | None = None
         self._joining = Joining(store, project)
 
-    def ingest(self, items: Iterable[Run | Label]) -> Tally:
+    def ingest(self, items: Iterable[Addition]) -> Tally:
         """Store runs in the order given. Each batch is stored whole or not at all."""
         tally: Tally = Counter()
-        batch: list[Run | Label] = []
+        batch: list[Addition] = []
         size = 0
         for item in items:
             batch.append(item)
@@ -99,11 +99,11 @@ class Pipeline:
                 batch, size = [], 0
         return tally + self._ingest_batch(batch) if batch else tally
 
-    def ingest_assembled(self, items: Sequence[Run | Label], assembly: Assembly) -> Tally:
+    def ingest_assembled(self, items: Sequence[Addition], assembly: Assembly) -> Tally:
         """Store runs and their spans in one transaction."""
         return self._ingest_batch(items, assembly)
 
-    def ingest_in_key_order(self, items: Iterable[Run | Label]) -> Tally:
+    def ingest_in_key_order(self, items: Iterable[Addition]) -> Tally:
         """Store runs so that the states do not depend on the order in which they came."""
         settings = self.choices.within(self.store.project(self.name))
         with embedding_ahead(self._tools_for(settings)[1]) as offer:
@@ -139,7 +139,7 @@ class Pipeline:
         self.store.write(self.name, change)
         return len(prepared)
 
-    def _ingest_batch(self, batch: Sequence[Run | Label], assembly: Assembly | None = None) -> Tally:
+    def _ingest_batch(self, batch: Sequence[Addition], assembly: Assembly | None = None) -> Tally:
         while True:
             settings = self.choices.within(self.store.project(self.name))
             try:
@@ -149,15 +149,15 @@ class Pipeline:
 
     def _prepare(
         self,
-        items: Iterable[Run | Label],
+        items: Iterable[Addition],
         settings: Settings,
         offer: Callable[[Walk], None] = lambda walk: None,
-    ) -> tuple[list[Prepared], list[Label]]:
+    ) -> tuple[list[Prepared], list[Label | Expectation]]:
         preparer, _ = self._tools_for(settings)
         prepared, labels = [], []
         self._joining = Joining(self.store, self.name)
         for item in self._joining.whole(items):
-            if isinstance(item, Label):
+            if not isinstance(item, Run):
                 labels.append(item)
             else:
                 prepared.append(preparer.prepare(item))
@@ -167,7 +167,7 @@ class Pipeline:
     def _merge(
         self,
         prepared: list[Prepared],
-        labels: list[Label],
+        labels: list[Label | Expectation],
         settings: Settings,
         assembly: Assembly | None = None,
     ) -> Tally:
@@ -183,7 +183,9 @@ class Pipeline:
                 assembly.before(transaction)
             reducer = self._take_reducer(transaction, project)
             fresh, left_out, tally = _sift(transaction, prepared, assembly.earlier if assembly else ())
-            transaction.put_labels([*(label for each in prepared for label in each.labels), *labels])
+            given = [label for label in labels if isinstance(label, Label)]
+            transaction.put_labels([*(label for each in prepared for label in each.labels), *given])
+            transaction.put_expectations([label for label in labels if isinstance(label, Expectation)])
             if fresh and vectors:
                 _put(transaction, reducer, fresh, vectors)
             if assembly:
@@ -207,7 +209,7 @@ class Pipeline:
         if self._tools is None or self._tools[0] != settings:
             self._tools = (
                 settings,
-                Preparer(Rules.from_json(settings.rules)),
+                Preparer.of(settings),
                 Embedder(settings.embed_model),
             )
         return self._tools[1:]

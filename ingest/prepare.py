@@ -6,21 +6,20 @@ import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from agent_reach.graph import Path, Spend, Trajectory, run_key
+from agent_reach.checks.checker import Checker
+from agent_reach.checks.results import ResultReader
+from agent_reach.graph import Path, Settings, Spend, Trajectory, run_key
 from agent_reach.ingest.endings import infer_ending
 from agent_reach.ingest.rules import Rules
-from agent_reach.ingest.statuses import infer_status, is_empty
-from agent_reach.model import Event, Label, Run, Status
+from agent_reach.model import Event, Label, Run
 from agent_reach.reducer.situations import Walk, walk
+from agent_reach.reducer.vectors import READS_REFUSALS, REDUCER_VERSION
 from agent_reach.store.bodies import pack
 from agent_reach.store.protocol import StoredRun
 
-_EVENT_FIELDS = attrgetter(*Event.__match_args__)
-_STATUS = Event.__match_args__.index("status")
 _SPENT = attrgetter("input_tokens", "output_tokens", "cost", "time", "duration")
 _UNPLACED = Path((), ())
 _LONGEST_FILTER_VALUE = 200
@@ -35,14 +34,21 @@ class Prepared(NamedTuple):
 
 
 class Preparer:
-    def __init__(self, rules: Rules) -> None:
-        self._result_rules = rules.compiled("results")
+    def __init__(self, rules: Rules, reducer_version: int = REDUCER_VERSION) -> None:
         self._ending_rules = rules.compiled("endings")
-        self._short_status = lru_cache(maxsize=8_192)(self._status)
+        self._checker = Checker(rules.tables)
+        self._is_current = reducer_version >= READS_REFUSALS
+        own = rules.tables.get("results", {})
+        self._results = ResultReader(own, self._checker.writes, in_context=self._is_current)
+
+    @classmethod
+    def of(cls, settings: Settings) -> Preparer:
+        """The one that reads runs as a project with these settings does."""
+        return cls(Rules.from_json(settings.rules), settings.reducer_version)
 
     def interpret(self, run: Run) -> Run:
         """The run with its ending and every result's status filled in. What was recorded wins."""
-        events = tuple(self._with_status(event) if event.role == "tool" else event for event in run.events)
+        events = self._results.with_statuses(run)
         return replace(run, events=events, ending=run.ending or infer_ending(events, self._ending_rules))
 
     def prepare(self, recorded: Run, received_at: float | None = None) -> Prepared:
@@ -64,31 +70,13 @@ class Preparer:
             spend=spend,
             loop_spend=loop_spend,
             path=_UNPLACED,
+            # An older project's states keep to their reducer, but its effects must know of refusals.
+            checked=self._checker.check(recorded, run.events if self._is_current else None),
         )
         labels = tuple(
             Label(run.run_id, done, source, run.version or "") for source, done in run.verdicts.items()
         )
         return Prepared(StoredRun(trajectory, *pack(recorded)), walked, labels)
-
-    def _with_status(self, result: Event) -> Event:
-        text = result.content or ""
-        status = (self._short_status if len(text) < 2_000 else self._status)(text, result.status)
-        if status == result.status:
-            return result
-        # Several times quicker than dataclasses.replace, and this runs for every result.
-        fields = list(_EVENT_FIELDS(result))
-        fields[_STATUS] = status
-        return Event(*fields)
-
-    def _status(self, text: str, recorded: Status | None) -> Status:
-        # A tool that returned is often recorded as ok whatever it said, so the user's rules may correct that.
-        if recorded in (None, "ok"):
-            for status, pattern in self._result_rules:
-                if pattern.search(text):
-                    return status  # type: ignore[no-any-return]
-        if recorded == "ok" and is_empty(text):
-            return "empty"
-        return recorded or infer_status(text)
 
 
 def _plain_values(metadata: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

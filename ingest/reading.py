@@ -8,28 +8,29 @@ import json
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from agent_reach.chat import run_to_chat
 from agent_reach.errors import InputError
+from agent_reach.expected import UNREAD
 from agent_reach.ingest.files import as_text, find_files, open_bytes
 from agent_reach.ingest.formats import FORMATS, Item, format_of, otlp_protobuf
 from agent_reach.ingest.formats.own import HEAD_BYTES, load_reader
 from agent_reach.ingest.formats.records import is_meant_as_run, single_records
 from agent_reach.ingest.json_stream import Record, read_records
 from agent_reach.ingest.labels import label_records, read_label
+from agent_reach.ingest.own_checks import Check, Checks, judged, load_checks
 from agent_reach.ingest.rules import Rules
 from agent_reach.ingest.spans.gathering import Gathering, Piece
 from agent_reach.ingest.spans.span import Span
 from agent_reach.ingest.times import UnreadTime
-from agent_reach.ingest.user_code import Check, load_check
-from agent_reach.model import Label, Run
+from agent_reach.model import Addition, Expectation, Label, Run
+from agent_reach.redaction.fingerprint import redact_expectation, redact_run
 from agent_reach.redaction.redactor import Redactor, storable
-from agent_reach.values import as_success
+from agent_reach.values import dig
 
 _WARNINGS_SHOWN = 20
 _KEPT_CHARS = 1 << 20
@@ -53,12 +54,12 @@ class Reading:
         self,
         redactor: Redactor,
         version: str | None = None,
-        check: Check | None = None,
+        checks: Sequence[Check] = (),
         rules: Rules | None = None,
     ) -> None:
         self._redactor = redactor
         self._version = version
-        self._check = check
+        self._checks = checks
         self._rules = rules or Rules()
         self._readers = [load_reader(source) for source in self._rules.readers]
         self._named_after_files: Counter[str] = Counter()
@@ -68,35 +69,43 @@ class Reading:
         self.runs = 0
         self.verdicts = 0
 
-    def paths(self, paths: Iterable[str | os.PathLike[str]]) -> Iterator[Run | Label]:
+    def paths(self, paths: Iterable[str | os.PathLike[str]]) -> Iterator[Addition]:
         """A missing path is an error at once, before anything is read."""
         given = [os.fspath(path) for path in paths]
         return self._files(find_files(given), {os.path.realpath(path) for path in given})
 
-    def records(self, records: Iterable[Record], source: str) -> Iterator[Run | Label]:
+    def records(self, records: Iterable[Record], source: str) -> Iterator[Addition]:
         """Records from anywhere, such as a request's body. `source` names them in rejections."""
         spans = Gathering(self._rules.spans, self._reject)
         yield from self._records(records, source, spans)
         yield from self._assembled(spans)
 
-    def labels(self, path: str | os.PathLike[str]) -> list[Label]:
-        """Where a file gives one run both verdicts, the failure wins."""
-        name, found = os.fspath(path), dict[tuple[str, str, str | None], Label]()
+    def labels(self, path: str | os.PathLike[str]) -> list[Label | Expectation]:
+        name = os.fspath(path)
         try:
             records = list(label_records(name))
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
+        return self.label_records(records, name)
+
+    def label_records(self, records: Iterable[Record], source: str) -> list[Label | Expectation]:
+        """Where they give one run both verdicts, the failure wins."""
+        found: dict[tuple[str, str, str | None], Label] = {}
+        expectations = []
         for record in records:
             try:
                 if record.cause:
                     raise InputError(record.cause)
-                if label := read_label(record.value):
-                    key = (label.run_id, label.source, label.version)
-                    found[key] = min(label, found.get(key, label), key=lambda each: each.success)
+                for label in read_label(record.value):
+                    if isinstance(label, Expectation):
+                        expectations.append(redact_expectation(self._redactor, label))
+                    else:
+                        key = (label.run_id, label.source, label.version)
+                        found[key] = min(label, found.get(key, label), key=lambda each: each.success)
             except InputError as error:
-                self._reject(name, record.line, str(error), record.value)
-        self.verdicts += len(found)
-        return list(found.values())
+                self._reject(source, record.line, str(error), record.value)
+        self.verdicts += len(found) + len(expectations)
+        return [*found.values(), *expectations]
 
     def require(self, *, runs: bool = True) -> None:
         """Refuse input in which nothing was readable."""
@@ -106,19 +115,20 @@ class Reading:
             raise InputError("No labels could be read.")
 
     def finish(self, run: Run) -> Run:
-        """Judge a run with the user's check, then redact it."""
-        if self._check:
+        """Judge a run with the user's checks, then redact it."""
+        for check in self._checks:
             try:
-                if (success := as_success(self._check(run_to_chat(run)), "the check's answer")) is not None:
-                    run = replace(run, verdicts={**run.verdicts, "check": success})
+                run = judged(run, check)
             except Exception as error:
                 cause = self._redactor.text(f"{type(error).__name__}: {error}")
                 self._warn(f"The check gave no verdict for run {run.run_id}: {cause}")
-        run = self._redactor.run(run)
+        run = redact_run(self._redactor, run)
+        if unread := dig(run.metadata, UNREAD, "cause"):
+            self._warn(f"Run {run.run_id} is read without its expected calls: {unread}.")
         self.runs += 1
         return run
 
-    def _files(self, names: list[str], named: set[str]) -> Iterator[Run | Label]:
+    def _files(self, names: list[str], named: set[str]) -> Iterator[Addition]:
         spans = Gathering(self._rules.spans, self._reject)
         for name in names:
             try:
@@ -130,7 +140,7 @@ class Reading:
 
     def _file(
         self, stream: io.BufferedReader[Any], name: str, spans: Gathering, is_named: bool
-    ) -> Iterator[Run | Label]:
+    ) -> Iterator[Addition]:
         head = stream.peek(HEAD_BYTES)
         if otlp_protobuf.matches(head):
             for number, item in enumerate(otlp_protobuf.read_file(stream.read()), 1):
@@ -158,7 +168,7 @@ class Reading:
         else:
             _log.info("Skipped %s: it holds no runs.", name)
 
-    def _records(self, records: Iterable[Record], source: str, spans: Gathering) -> Iterator[Run | Label]:
+    def _records(self, records: Iterable[Record], source: str, spans: Gathering) -> Iterator[Addition]:
         alike: Counter[str] = Counter()
         for record in single_records(records):
             if record.cause:
@@ -170,6 +180,9 @@ class Reading:
                         self._reject(source, record.line, str(item), item.part)
                     elif isinstance(item, Span | Piece):
                         spans.add(item, source, record.line)
+                    elif isinstance(item, Expectation):
+                        self.verdicts += 1
+                        yield redact_expectation(self._redactor, item)
                     elif isinstance(item, Label):
                         self.verdicts += 1
                         yield item
@@ -182,7 +195,7 @@ class Reading:
             except RecursionError:
                 self._reject(source, record.line, "JSON is nested too deeply", "")
 
-    def _items(self, record: Record, source: str) -> Iterator[Run | Label | Span | Piece | InputError]:
+    def _items(self, record: Record, source: str) -> Iterator[Addition | Span | Piece | InputError]:
         """A file spells its times in one way, so only its first unread time is warned of."""
         for item in self._read(record.value):
             if not isinstance(item, UnreadTime):
@@ -208,7 +221,7 @@ class Reading:
         trial = self._named_after_files[task]
         return replace(run, run_id=task if trial == 1 else f"{task}-{trial}", task_id=run.task_id or task)
 
-    def _assembled(self, spans: Gathering) -> Iterator[Run | Label]:
+    def _assembled(self, spans: Gathering) -> Iterator[Addition]:
         for item in spans.runs(self._redactor.text):
             if isinstance(item, Label):
                 self.verdicts += 1
@@ -246,11 +259,9 @@ class Reading:
             _log.warning("Further warnings about records are not shown.")
 
 
-def start_reading(
-    rules: Rules | None = None, version: str | None = None, check: str | Check | None = None
-) -> Reading:
+def start_reading(rules: Rules | None = None, version: str | None = None, check: Checks = None) -> Reading:
     redactor = Redactor(rules.redact if rules else ())
-    return Reading(redactor, version, load_check(check) if isinstance(check, str) else check, rules)
+    return Reading(redactor, version, load_checks(check), rules)
 
 
 def _derived_id(record: Any, number: int, alike: Counter[str]) -> str:

@@ -1,4 +1,4 @@
-"""The user's own rules for errors, endings, redaction, traces, scores and readers, read from a TOML file."""
+"""The user's own rules for errors, endings, writes, redaction, traces, scores and readers, read from a TOML file."""
 
 from __future__ import annotations
 
@@ -17,7 +17,12 @@ from agent_reach.ingest.spans.assemble import SpanRules
 from agent_reach.model import ENDINGS
 from agent_reach.redaction.redactor import compile_pattern
 
-_TABLES = {"results": ("ok", "empty", "timeout", "error"), "endings": ENDINGS, "redact": ("patterns",)}
+_TABLES = {
+    "results": ("ok", "empty", "timeout", "error"),
+    "endings": ENDINGS,
+    "tools": ("reads", "writes"),
+    "redact": ("patterns",),
+}
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,6 +46,11 @@ _ENDING_KEYS: dict[str, Any] = dict.fromkeys(ENDINGS, (Patterns, []))
 Endings: Any = create_model("Endings", __base__=Table, **_ENDING_KEYS)
 
 
+class Tools(Table):
+    reads: Patterns = []
+    writes: Patterns = []
+
+
 class Redact(Table):
     patterns: Patterns = []
 
@@ -67,6 +72,7 @@ class Readers(Table):
 class RulesFile(Table):
     results: Results = Results()
     endings: Endings = Endings()
+    tools: Tools = Tools()
     redact: Redact = Redact()
     traces: Traces = Traces()
     scores: dict[str, Annotated[ScoreRule, AfterValidator(_has_condition)]] = {}

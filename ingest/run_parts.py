@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from agent_reach.graph import run_key
-from agent_reach.model import Event, Label, Run, tool_name
+from agent_reach.model import Addition, Event, Run, tool_name
 from agent_reach.probe.draft import MAIN_PART, PART
 from agent_reach.store.bodies import unpack
 from agent_reach.store.protocol import Store, Transaction
@@ -22,7 +22,7 @@ class Joining:
         self._project = project
         self._digests: dict[str, str | None] = {}
 
-    def whole(self, items: Iterable[Run | Label]) -> Iterator[Run | Label]:
+    def whole(self, items: Iterable[Addition]) -> Iterator[Addition]:
         """Whatever is not a part passes straight through."""
         parts: defaultdict[str, list[Run]] = defaultdict(list)
         for item in items:
@@ -69,6 +69,9 @@ def join_parts(records: Sequence[Run]) -> Run:
         events=tuple(heapq.merge(*in_order, key=lambda event: event.time or 0)),
         task_id=base.task_id or next((record.task_id for record in records if record.task_id), None),
         model=base.model or min((record.model for record in records if record.model), default=None),
+        key_fingerprint=base.key_fingerprint
+        if len({each.key_fingerprint for each in records}) == 1
+        else None,
         tools=tuple(tools[name] for name in sorted(tools)),
         metadata={**base.metadata, PART: _part(base)},
         verdicts={source: done for record in records for source, done in record.verdicts.items()},

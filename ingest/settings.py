@@ -39,12 +39,14 @@ class Choices:
         return Settings(model, self.threshold or kept, REDUCER_VERSION, rules)
 
     def confirm(self, project: Project) -> None:
-        """Refuse to read a project as if it were made with other settings. An older reducer's stays readable."""
+        """Refuse to read a project as if it were made with other settings. A newer reducer's stays readable."""
         self.within(replace(project, settings=replace(project.settings, reducer_version=REDUCER_VERSION)))
 
     def within(self, project: Project | None) -> Settings:
-        """The settings to add runs with."""
+        """The settings to add runs with. A project keeps an older reducer until it is rebuilt."""
         wanted = self.over(project.settings if project else None)
+        if project and 0 < project.settings.reducer_version < REDUCER_VERSION:
+            wanted = replace(wanted, reducer_version=project.settings.reducer_version)
         if project is None or wanted == project.settings:
             return wanted
         have = project.settings
@@ -53,7 +55,7 @@ class Choices:
         elif have.threshold != wanted.threshold:
             clash = f"the threshold {have.threshold}, not {wanted.threshold}"
         elif have.rules != wanted.rules:
-            clash = "other rules for results and endings"
+            clash = "other rules for results, endings and tools"
         else:
             clash = f"reducer version {have.reducer_version}, and this release has {wanted.reducer_version}"
         raise StoreError(

@@ -3,16 +3,11 @@
 from __future__ import annotations
 
 import importlib
-import inspect
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from agent_reach.errors import InputError
-
-Check = Callable[[dict[str, Any]], object]
-"""Takes a run as chat JSON, before redaction. Answers True, False, or None where it cannot tell."""
 
 
 def load_named(what: str, name: str) -> Any:
@@ -27,10 +22,3 @@ def load_named(what: str, name: str) -> Any:
         return getattr(importlib.import_module(Path(source).stem if is_file else source), attribute)
     except Exception as error:
         raise InputError(f"Cannot load {what} {name}: {type(error).__name__}: {error}") from error
-
-
-def load_check(name: str) -> Check:
-    check: Check = load_named("the check", name)
-    if not callable(check) or inspect.iscoroutinefunction(check):
-        raise InputError(f"The check {name} must be an ordinary function that takes one run.")
-    return check

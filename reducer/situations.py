@@ -9,9 +9,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+from agent_reach.actions import addresses_agent, call_action, decision_action
 from agent_reach.graph import Call, Signature, Step
 from agent_reach.model import FAILED_STATUSES, Event, Run, Status, ToolCall, pair_results, tool_name
-from agent_reach.reducer.actions import addresses_agent, call_action, decision_action
 from agent_reach.reducer.gists import error_gist, reply_gist, request_gist, result_gist
 from agent_reach.values import json_key
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from agent_reach.ingest.statuses import infer_status
+from agent_reach.checks.statuses import infer_status
 from agent_reach.model import FAILED_STATUSES
 from agent_reach.probe.notes import failure_of
 from agent_reach.runtime.contracts import as_json, fit

@@ -90,6 +90,7 @@ def replay_reading(
     for item in (*(reading.labels(labels) if labels else ()), *read_all(reading, runs)):
         if isinstance(item, Label):
             verdicts[item.run_id].append(item)
+        if not isinstance(item, Run):
             continue
         verdicts[item.run_id] += [
             Label(item.run_id, done, source, item.version or "") for source, done in item.verdicts.items()
@@ -130,7 +131,7 @@ def _start_of(run: Run, start: Start) -> State:
 
 def _calls(run: Run, actions: Mapping[str, Action]) -> Iterator[tuple[str, bool]]:
     """Each answered call, named with its verb (`sql:SELECT`) where the model does so, and whether it worked."""
-    from agent_reach.reducer.actions import call_action
+    from agent_reach.actions import call_action
 
     for result, (decision, position) in pair_results(run.events).items():
         call = run.events[decision].calls[position]

@@ -9,12 +9,12 @@ from typing import Any
 from agent_reach.errors import InputError
 from agent_reach.ingest.json_stream import Record
 from agent_reach.ingest.reading import Reading, start_reading
-from agent_reach.model import Label, Run
+from agent_reach.model import Addition, Run
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
 
-def read_all(reading: Reading, sources: Source | Iterable[Source]) -> Iterator[Run | Label]:
+def read_all(reading: Reading, sources: Source | Iterable[Source]) -> Iterator[Addition]:
     listed = [sources] if isinstance(sources, str | os.PathLike | Mapping) else list(sources)
     yield from reading.paths(each for each in listed if isinstance(each, str | os.PathLike))
     chats = [each for each in listed if not isinstance(each, str | os.PathLike)]

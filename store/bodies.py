@@ -7,7 +7,9 @@ import json
 import zlib
 
 from agent_reach.chat import run_from_chat, run_to_chat
-from agent_reach.model import Run
+from agent_reach.expected import expected_to_chat, read_expected_calls
+from agent_reach.graph import stable_id
+from agent_reach.model import Expectation, Run
 from agent_reach.redaction.redactor import PLACEHOLDER
 from agent_reach.values import compact_json
 
@@ -17,10 +19,12 @@ def pack(run: Run) -> tuple[str, bytes]:
     record = run_to_chat(run, arguments_as_text=False)
     record.pop("success", None)
     record.pop("verdicts", None)
-    text = compact_json(record)
+    text = comparable = compact_json(record)
+    if record.pop("key_fingerprint", None):
+        comparable = compact_json(record)
     # Placeholders are numbered for the digest, so a run redacted with another key is still the same run.
     numbers: dict[str, int] = {}
-    keyless = PLACEHOLDER.sub(lambda match: f"[{numbers.setdefault(match[0], len(numbers))}]", text)
+    keyless = PLACEHOLDER.sub(lambda match: f"[{numbers.setdefault(match[0], len(numbers))}]", comparable)
     return hashlib.sha256(keyless.encode()).hexdigest()[:32], _compress(text.encode())
 
 
@@ -33,3 +37,15 @@ def _compress(data: bytes) -> bytes:
     window, memory = (14, 6) if len(data) < 2**14 else (zlib.MAX_WBITS, zlib.DEF_MEM_LEVEL)
     compressor = zlib.compressobj(1, zlib.DEFLATED, window, memory)
     return compressor.compress(data) + compressor.flush()
+
+
+def expectation_row(expectation: Expectation) -> tuple[str, str]:
+    """Its subject, by which a later one replaces it, and its body."""
+    about = (expectation.run_id, expectation.task_id, expectation.version)
+    body = (*about, expected_to_chat(expectation.calls), expectation.key_fingerprint)
+    return stable_id("e", *about, length=24), compact_json(body)
+
+
+def read_expectation(body: str) -> Expectation:
+    run_id, task_id, version, calls, fingerprint = json.loads(body)
+    return Expectation(run_id, task_id, version, read_expected_calls(calls) or (), fingerprint)

@@ -72,6 +72,8 @@ def _fill(
     copied = 0
     for labels in _batches(source.labels(project.name), 10 * _BATCH):
         target.write(name, methodcaller("put_labels", labels))
+    for expectations in _batches(source.expectations(project.name), _BATCH):
+        target.write(name, methodcaller("put_expectations", expectations))
     for batch in list(_batches(keys, _BATCH)) or [[]]:
         with source.snapshot():
             runs = source.runs(project.name, batch)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from agent_reach.errors import StoreError
 from agent_reach.graph import Project
+from agent_reach.store.backfill import check_stored_runs
 from agent_reach.store.env_file import read_env_file, without_password
 from agent_reach.store.optional_packages import needing_extra
 from agent_reach.store.protocol import Store
@@ -17,8 +18,16 @@ def open_store(address: str | None, *, create: bool = True) -> Store:
     """With no address, a temporary store that leaves nothing behind."""
     if not address:
         return SqliteStore()
-    if "://" in address:
-        return _open_neo4j(address)
+    store = _open_neo4j(address) if "://" in address else _open_sqlite(address, create)
+    try:
+        check_stored_runs(store)
+    except BaseException:
+        store.close()
+        raise
+    return store
+
+
+def _open_sqlite(address: str, create: bool) -> Store:
     path = Path(address).expanduser()
     if not create and not path.exists():
         raise StoreError(f"There is no database at {address}. `agent-reach ingest` makes one.")

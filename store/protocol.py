@@ -6,8 +6,18 @@ from collections.abc import Callable, Collection, Container, Iterable, Iterator,
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol, TypeVar
 
-from agent_reach.graph import EVERYTHING, Filter, Project, Settings, State, Trajectory, Transition, Wording
-from agent_reach.model import Label, Verdict, resolve_verdict
+from agent_reach.graph import (
+    EVERYTHING,
+    Cause,
+    Filter,
+    Project,
+    Settings,
+    State,
+    Trajectory,
+    Transition,
+    Wording,
+)
+from agent_reach.model import Expectation, Label, Verdict, resolve_verdict
 from agent_reach.store.algorithms import GraphAlgorithms
 from agent_reach.store.bundles import BundleReader, Bundles
 from agent_reach.store.marks import Mark
@@ -53,6 +63,9 @@ class Transaction(Protocol):
     def put_labels(self, labels: Sequence[Label]) -> None:
         """A label replaces the one with its run id, version and source. Its run may come later."""
 
+    def put_expectations(self, expectations: Sequence[Expectation]) -> None:
+        """Each replaces the one with its run id, task id and version. Its runs may come later."""
+
     def remove_labels(self, labels: Sequence[Label]) -> None:
         """Remove those with the same run id, version and source, whatever they say."""
 
@@ -86,6 +99,14 @@ class Store(Protocol):
     def labels(self, project: str) -> list[Label]: ...
 
     def labels_of(self, project: str, run_id: str) -> list[Label]: ...
+
+    def expectations(self, project: str) -> list[Expectation]: ...
+
+    def put_causes(self, project: Project, causes: Mapping[str, Cause | None]) -> None:
+        """Show each run's cause, by its key, to those who query the database themselves. We never read it back."""
+
+    def unchecked(self, most: int) -> list[tuple[str, str]]:
+        """The project and key of runs that an earlier release stored, and that have no flags and effects yet."""
 
     def marks(self, project: str) -> list[Mark]:
         """Sorted by subject."""

@@ -11,10 +11,23 @@ from functools import cache
 from typing import Any, TypeVar
 
 from agent_reach.errors import StoreError
-from agent_reach.graph import EVERYTHING, Filter, Path, Project, Spend, State, Trajectory, Transition, Wording
+from agent_reach.graph import (
+    EVERYTHING,
+    Cause,
+    Checked,
+    Filter,
+    Path,
+    Project,
+    Spend,
+    State,
+    Trajectory,
+    Transition,
+    Wording,
+)
 from agent_reach.migrations.sqlite import migrate_sqlite
-from agent_reach.model import Label
+from agent_reach.model import Expectation, Label
 from agent_reach.store.algorithms import GraphAlgorithms, InProcessAlgorithms
+from agent_reach.store.bodies import read_expectation
 from agent_reach.store.marks import Mark
 from agent_reach.store.outage import UnavailableError
 from agent_reach.store.protocol import StoredRun, Transaction
@@ -89,6 +102,16 @@ class SqliteStore:
         with self._explaining():
             return SqliteTransaction(self._db, project).labels(run_id)
 
+    def expectations(self, project: str) -> list[Expectation]:
+        rows = self._rows("SELECT body FROM expectations WHERE project = ? ORDER BY subject", [project])
+        return [read_expectation(body) for (body,) in rows]
+
+    def put_causes(self, project: Project, causes: Mapping[str, Cause | None]) -> None:
+        """The file's tables are private, so nobody would read them."""
+
+    def unchecked(self, most: int) -> list[tuple[str, str]]:
+        return self._rows("SELECT project, key FROM runs WHERE checks IS NULL LIMIT ?", [most])
+
     def marks(self, project: str) -> list[Mark]:
         query = "SELECT subject, kind, text, time FROM marks WHERE project = ? ORDER BY subject"
         return list(map(Mark._make, self._rows(query, [project])))
@@ -135,10 +158,11 @@ class SqliteStore:
     def _trajectories(self, condition: str, values: list[Any]) -> list[Trajectory]:
         columns = "key, run_id, task_id, nullif(version, ''), started_at, ending, verdict, model"
         rows = self._rows(
-            f"SELECT {columns}, tools, metadata, spend, path FROM runs WHERE {condition} ORDER BY key", values
+            f"SELECT {columns}, tools, metadata, spend, path, checks FROM runs WHERE {condition} ORDER BY key",
+            values,
         )
         # Runs that went alike share one parsed path.
-        path, parse = cache(Path.from_json), cache(json.loads)
+        path, checked, parse = cache(Path.from_json), cache(Checked.from_json), cache(json.loads)
         trajectories = []
         for row in rows:
             spend, loop_spend = map(Spend._make, parse(row[10]))
@@ -149,6 +173,7 @@ class SqliteStore:
                 spend,
                 loop_spend,
                 path(row[11]),
+                checked(row[12]),
             )
             trajectories.append(Trajectory(*fields))
         return trajectories

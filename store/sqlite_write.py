@@ -10,7 +10,8 @@ from dataclasses import astuple
 from typing import Any
 
 from agent_reach.graph import Project, Settings, Signature, State, Wording
-from agent_reach.model import Label, Verdict
+from agent_reach.model import Expectation, Label, Verdict
+from agent_reach.store.bodies import expectation_row
 from agent_reach.store.protocol import StoredRun, orphaned, verdict_for
 from agent_reach.store.sqlite_bundles import SqliteBundles
 from agent_reach.values import compact_json
@@ -80,7 +81,7 @@ class SqliteTransaction:
         for trajectory, digest, body in runs:
             self._query("DELETE FROM runs WHERE project = ? AND key = ?", trajectory.key)
             number = self._query(
-                "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(
                     trajectory.key,
                     trajectory.run_id,
@@ -98,7 +99,7 @@ class SqliteTransaction:
                     compact_json,
                     (trajectory.metadata, [trajectory.spend, trajectory.loop_spend], trajectory.agents),
                 ),
-                *(digest, trajectory.path.to_json(), body),
+                *(digest, trajectory.path.to_json(), body, trajectory.checked.to_json()),
             ).lastrowid
             stops, steps = trajectory.path
             visits: list[tuple[Any, ...]] = [
@@ -119,6 +120,14 @@ class SqliteTransaction:
             ).rowcount:
                 self._judge(label.run_id)
 
+    def put_expectations(self, expectations: Sequence[Expectation]) -> None:
+        upsert = (
+            "INSERT INTO expectations VALUES (?, ?, ?) ON CONFLICT (project, subject)"
+            " DO UPDATE SET body = excluded.body WHERE body != excluded.body"
+        )
+        for expectation in expectations:
+            self._query(upsert, *expectation_row(expectation))
+
     def remove_labels(self, labels: Sequence[Label]) -> None:
         delete = "DELETE FROM labels WHERE project = ? AND run_id = ? AND version = ? AND source = ?"
         for label in labels:
@@ -137,7 +146,7 @@ class SqliteTransaction:
         return len(deleted)
 
     def drop(self) -> None:
-        for table in ("runs", "bundles", "labels", "marks", "states", "wordings"):
+        for table in ("runs", "bundles", "labels", "expectations", "marks", "states", "wordings"):
             self._query(f"DELETE FROM {table} WHERE project = ?")
         self._query("DELETE FROM projects WHERE name = ?")
 

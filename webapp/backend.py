@@ -14,7 +14,7 @@ from agent_reach.ingest.pipeline import Pipeline, Tally
 from agent_reach.ingest.reading import Reading, start_reading
 from agent_reach.ingest.settings import DEFAULT_PROJECT, Choices
 from agent_reach.ingest.spans.span import Span
-from agent_reach.model import Label, Run
+from agent_reach.model import Addition
 from agent_reach.store.opening import open_store
 from agent_reach.store.protocol import Store
 from agent_reach.webapp.analyses import Analyses
@@ -77,12 +77,12 @@ class Backend:
         """Reads one request's records into redacted runs and labels."""
         return start_reading(self.choices.rules, version)
 
-    def ingest(self, project: str, items: Iterable[Run | Label]) -> Tally:
+    def ingest(self, project: str, items: Iterable[Addition]) -> Tally:
         """Store redacted runs and labels now."""
         with self._ingesting:
             return self._pipeline(project).ingest(items)
 
-    def submit(self, project: str, items: Iterable[Run | Label]) -> Tally | None:
+    def submit(self, project: str, items: Iterable[Addition]) -> Tally | None:
         """Through the queue if there is one, which leaves no tally. Either way they are durable on return."""
         if not self.queue:
             return self.ingest(project, items)

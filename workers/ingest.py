@@ -14,7 +14,7 @@ from agent_reach.ingest.json_stream import Record
 from agent_reach.ingest.pipeline import Pipeline
 from agent_reach.ingest.reading import Reading
 from agent_reach.ingest.settings import Choices
-from agent_reach.model import Label, Run
+from agent_reach.model import Addition
 from agent_reach.redaction.redactor import Redactor
 from agent_reach.store.opening import open_store
 from agent_reach.store.protocol import Store
@@ -69,7 +69,7 @@ class Ingester:
                     raise
                 except Exception as own:
                     left.append(as_record(item))
-                    causes.append(f"run {item.run_id[:80]}: {type(own).__name__}: {own}")
+                    causes.append(f"run {str(item.run_id)[:80]}: {type(own).__name__}: {own}")
         if not left:
             return Done(tally)
         return Done(tally, [project, left], causes[0] + f" (and {len(causes) - 1} more)" * (len(causes) > 1))
@@ -79,7 +79,7 @@ class Ingester:
         name = project if isinstance(project, str) else self._redactor.value(project)
         return [name, [*map(as_record, items), *_rejected(reading)]]
 
-    def _read(self, runs: Any) -> tuple[Reading, list[Run | Label]]:
+    def _read(self, runs: Any) -> tuple[Reading, list[Addition]]:
         reading = Reading(self._redactor, rules=self._rules)
         records: Iterable[Any] = runs if isinstance(runs, list) else [runs]
         return reading, list(reading.records((Record(*each) for each in enumerate(records, 1)), "message"))

@@ -18,7 +18,8 @@ from redis.retry import Retry
 
 from agent_reach.chat import run_to_chat
 from agent_reach.errors import InputError, StoreError
-from agent_reach.model import Label, Run
+from agent_reach.expected import expected_to_chat
+from agent_reach.model import Addition, Expectation, Run
 from agent_reach.store.env_file import without_password
 from agent_reach.store.outage import UnavailableError
 
@@ -66,7 +67,7 @@ class Queue:
         self.redis.close()
 
     def publish(
-        self, project: str, items: Iterable[Run | Label], *, batch: int = BATCH, receipts: str | None = None
+        self, project: str, items: Iterable[Addition], *, batch: int = BATCH, receipts: str | None = None
     ) -> int:
         """Send redacted runs and labels, in order, and return the number of messages.
 
@@ -162,10 +163,14 @@ class Queue:
             ) from error
 
 
-def as_record(item: Run | Label) -> dict[str, Any]:
+def as_record(item: Addition) -> dict[str, Any]:
     """An element of the task's `runs`."""
     if isinstance(item, Run):
         return run_to_chat(item, arguments_as_text=False)
+    if isinstance(item, Expectation):
+        about = {"run_id": item.run_id, "task_id": item.task_id, "version": item.version}
+        calls = {"expected_calls": expected_to_chat(item.calls), "key_fingerprint": item.key_fingerprint}
+        return {"type": "verdict", **about, **calls}
     return {
         "type": "verdict",
         "run_id": item.run_id,
@@ -175,7 +180,7 @@ def as_record(item: Run | Label) -> dict[str, Any]:
     }
 
 
-def _batches(items: Iterable[Run | Label], most: int) -> Iterator[list[dict[str, Any]]]:
+def _batches(items: Iterable[Addition], most: int) -> Iterator[list[dict[str, Any]]]:
     records: list[dict[str, Any]] = []
     size = 0
     for item in items:

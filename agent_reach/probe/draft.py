@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from agent_reach.model import Ending, Run, tool_name
+from agent_reach.model import Ending, Event, Run, ToolCall, tool_name
 from agent_reach.probe.notes import (
     Asked,
     Called,
@@ -22,6 +22,7 @@ from agent_reach.probe.notes import (
 from agent_reach.probe.privacy import Privacy
 from agent_reach.probe.scope import Header
 from agent_reach.probe.transcript import Transcript
+from agent_reach.redaction.fingerprint import key_fingerprint
 from agent_reach.redaction.redactor import Redactor, storable
 
 PART = "agent_reach_part"
@@ -44,6 +45,8 @@ class Draft:
         self._tools: dict[str, Mapping[str, Any]] = {}
         self._metadata: dict[str, Any] = {}
         self._verdicts: dict[str, bool] = {}
+        self._expected: tuple[ToolCall, ...] | None = None
+        self._fingerprint = key_fingerprint(redactor)
         self._ending: Ending | None = None
         self._failure: CallFailure | None = None
         self._returned = False
@@ -66,6 +69,11 @@ class Draft:
             self._metadata |= note.metadata or {}
             self._verdicts |= note.verdicts or {}
             self._offer(note.tools)
+            if note.expected_calls is not None:
+                # As an event, so that they are hidden just as the calls that they are compared with.
+                self._expected = self._privacy.event(
+                    Event("assistant", calls=tuple(note.expected_calls))
+                ).calls
         elif isinstance(note, Closed):
             self._failure = note.failure or (self._failure if note.scope.kind == "run" else None)
             if note.scope.kind == "run" or note.scope.header is None:
@@ -99,6 +107,8 @@ class Draft:
             tools=tuple(self._tools.values()),
             metadata=metadata,
             verdicts={storable(source): done for source, done in self._verdicts.items()},
+            expected_calls=self._expected,
+            key_fingerprint=self._fingerprint,
         )
 
     def _final_ending(self) -> Ending | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from agent_reach.model import Ending, Event, Status
+from agent_reach.model import Ending, Event, Status, ToolCall
 from agent_reach.probe.scope import Scope, sink_of
 
 
@@ -75,6 +75,7 @@ class Described(NamedTuple):
     verdicts: Mapping[str, bool] | None = None
     ending: Ending | None = None
     tools: Sequence[Mapping[str, Any]] = ()
+    expected_calls: Sequence[ToolCall] | None = None
 
 
 class Closed(NamedTuple):

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import TracebackType
 from typing import Any, Self
 
 from agent_reach.errors import InputError
+from agent_reach.expected import read_expected_calls
 from agent_reach.messages import read_text
-from agent_reach.model import ENDINGS, RECORDED, Ending, Event
+from agent_reach.model import ENDINGS, RECORDED, Ending, Event, ToolCall
 from agent_reach.probe.guard import guarded, warn
 from agent_reach.probe.notes import Closed, Described, Judged, Said, failure_of, post
 from agent_reach.probe.propagation import read_parent, trace_headers
@@ -26,11 +27,18 @@ MESSAGE_LIMIT = 1_000_000
 class Recording:
     """A run that is being recorded. `reach.run()` makes one."""
 
-    def __init__(self, header: Header, task_id: object = None, metadata: object = None) -> None:
+    def __init__(
+        self, header: Header, task_id: object = None, metadata: object = None, expected_calls: object = None
+    ) -> None:
         self._header = header
         self._scope = Scope("run", None)
         self._scope.header = header
-        self._opening = guarded(Described)(self._scope, _name(task_id), _fields(metadata))
+        self._opening = guarded(Described)(
+            self._scope,
+            _name(task_id),
+            _fields(metadata),
+            expected_calls=None if expected_calls is None else _expected(expected_calls),
+        )
 
     @property
     def run_id(self) -> str:
@@ -114,6 +122,7 @@ def run(
     version: str | None = None,
     metadata: Mapping[str, Any] | None = None,
     parent: Mapping[str, str] | str | None = None,
+    expected_calls: Sequence[Mapping[str, Any]] | None = None,
 ) -> Recording:
     """One attempt at one task, for `with` or `async with`. Tasks and threads started inside belong to it.
 
@@ -123,10 +132,11 @@ def run(
         version: Defaults to the one given to `init`.
         metadata: Fields that reports can filter on.
         parent: A request's headers, or a traceparent. What is recorded here joins the run that they name.
+        expected_calls: The calls that the task needs, each as {"name", "arguments"}. Empty if it needs no write.
     """
     header = guarded(read_parent)(parent) if parent is not None else None
     header = header or Header(_name(run_id) or os.urandom(16).hex(), _name(version) or process.version)
-    return Recording(header, task_id, metadata)
+    return Recording(header, task_id, metadata, expected_calls)
 
 
 class _Acting:
@@ -208,6 +218,15 @@ def _name(value: object) -> str | None:
 def _fields(metadata: object) -> Mapping[str, Any] | None:
     copied = snapshot(metadata)
     return copied if copied is None or isinstance(copied, dict) else {"metadata": copied}
+
+
+@guarded
+def _expected(calls: object) -> tuple[ToolCall, ...] | None:
+    try:
+        return read_expected_calls(Copier(MESSAGE_LIMIT).copy(calls))
+    except InputError as error:
+        warn(f"the expected calls were ignored: {error}.")
+        return None
 
 
 @guarded

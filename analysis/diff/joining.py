@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections import Counter
 from dataclasses import replace
 
@@ -14,11 +15,16 @@ from agent_reach.analysis.view import GraphView, make_view
 from agent_reach.errors import InputError
 from agent_reach.graph import Path, Trajectory
 from agent_reach.reducer.fold import Fold
+from agent_reach.reducer.vectors import READS_REFUSALS
 
 
 def join(before: Side, after: Side) -> tuple[GraphView, bool]:
     """One view of the runs before and then after, and whether their states had to be matched up."""
     _require_same_settings(before, after)
+    if before.settings.reducer_version != after.settings.reducer_version:
+        logging.getLogger("agent_reach").warning(
+            "Only one side counts refusals in prose as failed calls. Rebuild the older one to compare like with like."
+        )
     states = list({state.id: state for state in (*before.states, *after.states)}.values())
     wordings = list({wording.id: wording for wording in (*before.wordings, *after.wordings)}.values())
     if any(len({len(each.vector) for each in group}) > 1 for group in (states, wordings)):
@@ -41,7 +47,11 @@ def _require_same_settings(before: Side, after: Side) -> None:
     for what, one, other in (
         ("embedder", before.settings.embed_model, after.settings.embed_model),
         ("threshold", before.settings.threshold, after.settings.threshold),
-        ("reducer version", before.settings.reducer_version, after.settings.reducer_version),
+        # The first two versions make the same gists and vectors.
+        (
+            "reducer version",
+            *(max(side.settings.reducer_version, READS_REFUSALS) for side in (before, after)),
+        ),
     ):
         if one != other:
             raise InputError(

@@ -47,7 +47,7 @@ def command(
     output: str,
     json_output: str | None,
     labels: str | None,
-    check: str | None,
+    check: tuple[str, ...],
     db: str | None,
     project: str,
     choices: Choices,

@@ -41,7 +41,7 @@ def command(
     markdown: str | None,
     fail_on_regression: bool,
     labels: tuple[str, ...],
-    check: str | None,
+    check: tuple[str, ...],
     db: str,
     project: str,
     choices: Choices,

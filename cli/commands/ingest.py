@@ -30,7 +30,7 @@ def command(
     project: str,
     version: str | None,
     labels: str | None,
-    check: str | None,
+    check: tuple[str, ...],
     choices: Choices,
     rejected: str | None,
 ) -> None:

@@ -24,7 +24,7 @@ def command(
     model_file: str,
     paths: tuple[str, ...],
     labels: str | None,
-    check: str | None,
+    check: tuple[str, ...],
     rules: str | None,
     rejected: str | None,
     json_file: str | None,

@@ -36,7 +36,7 @@ def command(
     output: str,
     limit: int | None,
     labels: str | None,
-    check: str | None,
+    check: tuple[str, ...],
     db: str | None,
     project: str,
     choices: Choices,

@@ -47,7 +47,7 @@ def command(
     project: str,
     version: str | None,
     labels: str | None,
-    check: str | None,
+    check: tuple[str, ...],
     rules: str | None,
     rejected: str | None,
     wait: bool,

@@ -30,7 +30,6 @@ def command(paths: tuple[str, ...], db: str | None, project: str, choices: Choic
     """Show the states and held-out fit for a range of thresholds."""
     from agent_reach.analysis.tune import fit
     from agent_reach.ingest.prepare import Preparer
-    from agent_reach.ingest.rules import Rules
     from agent_reach.reducer.embedders import Embedder
     from agent_reach.reducer.reducer import gists_of
     from agent_reach.reducer.situations import walk
@@ -40,7 +39,7 @@ def command(paths: tuple[str, ...], db: str | None, project: str, choices: Choic
         raise click.UsageError("Name a PATH with runs, or a database with --db.")
     runs, settings = _from_files(paths, choices) if paths else _from_store(db, project, choices)
     note(f"Trying {settings.embed_model} on {len(runs):,} runs" + ", a sample" * (len(runs) == _MOST_RUNS))
-    preparer = Preparer(Rules.from_json(settings.rules))
+    preparer = Preparer.of(settings)
     walks = [walk(preparer.interpret(run)) for run in runs]
     tasks = [run.task_id or stable_id("", run.version, run.run_id) for run in runs]
     vectors = GistVectors(Embedder(settings.embed_model), gists_of(walks))

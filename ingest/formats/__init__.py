@@ -22,9 +22,9 @@ from agent_reach.ingest.formats import (
 from agent_reach.ingest.spans.gathering import Piece
 from agent_reach.ingest.spans.span import Span
 from agent_reach.ingest.times import UnreadTime
-from agent_reach.model import Label, Run
+from agent_reach.model import Addition
 
-Item = Run | Label | Span | Piece | UnreadTime | InputError
+Item = Addition | Span | Piece | UnreadTime | InputError
 
 
 class Format(NamedTuple):

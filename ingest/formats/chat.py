@@ -9,7 +9,7 @@ from agent_reach.chat import run_from_chat
 from agent_reach.errors import InputError
 from agent_reach.ingest.labels import read_label
 from agent_reach.ingest.times import UnreadTime, read_time
-from agent_reach.model import Label, Run
+from agent_reach.model import Addition, Run
 from agent_reach.values import is_unknown, json_in_text
 
 
@@ -17,11 +17,11 @@ def matches(record: Mapping[str, Any]) -> bool:
     return "messages" in record or record.get("type") == "verdict"
 
 
-def read(record: Mapping[str, Any]) -> Iterator[Run | Label | UnreadTime]:
+def read(record: Mapping[str, Any]) -> Iterator[Addition | UnreadTime]:
     if "messages" in record:
         yield from read_run(record)
-    elif label := read_label(record):
-        yield label
+    else:
+        yield from read_label(record)
 
 
 def read_run(record: Mapping[str, Any]) -> Iterator[Run | UnreadTime]:

@@ -10,7 +10,7 @@ from agent_reach.errors import InputError
 from agent_reach.ingest.formats.chat import read_run
 from agent_reach.ingest.times import UnreadTime
 from agent_reach.model import Run
-from agent_reach.values import dig
+from agent_reach.values import as_name, dig
 
 _ENDINGS = {"max_steps": "max_turns", "timeout": "timeout", "context_window_exceeded": "error"}
 
@@ -22,14 +22,16 @@ def matches(record: Mapping[str, Any]) -> bool:
 
 
 def read(record: Mapping[str, Any]) -> Iterator[Run | UnreadTime | InputError]:
+    listed = record.get("tasks")
+    tasks = {as_name(dig(task, "id")): task for task in listed} if isinstance(listed, list) else {}
     for number, simulation in enumerate(record.get("simulations", [record]), 1):
         try:
-            yield from _run(simulation, record.get("info"))
+            yield from _run(simulation, record.get("info"), tasks.get(as_name(dig(simulation, "task_id"))))
         except InputError as error:
             yield InputError(f"simulation {number}: {error}", simulation)
 
 
-def _run(simulation: Any, info: Any) -> Iterator[Run | UnreadTime]:
+def _run(simulation: Any, info: Any, task: Any) -> Iterator[Run | UnreadTime]:
     if not isinstance(messages := dig(simulation, "messages"), list):
         raise InputError("`messages` must be a list")
     reason = str(simulation.get("termination_reason"))
@@ -46,6 +48,7 @@ def _run(simulation: Any, info: Any) -> Iterator[Run | UnreadTime]:
             "system": dig(info, "environment_info", "policy"),
             "tools": [{"name": name} for name in tools] if isinstance(tools, Mapping) else tools,
             "metadata": {name: value for name, value in metadata.items() if value is not None},
+            "expected_calls": _expected_calls(simulation, task),
             "messages": [
                 _as_agent_saw(one)
                 for message in messages
@@ -53,6 +56,16 @@ def _run(simulation: Any, info: Any) -> Iterator[Run | UnreadTime]:
             ],
         }
     )
+
+
+def _expected_calls(simulation: Any, task: Any) -> Any:
+    """The agent's part of the task's actions. A simulation on its own repeats them in its checks."""
+    actions = dig(task, "evaluation_criteria", "actions")
+    if actions is None and isinstance(checks := dig(simulation, "reward_info", "action_checks"), list):
+        actions = [dig(check, "action") for check in checks]
+    if not isinstance(actions, list):
+        return actions
+    return [action for action in actions if dig(action, "requestor") != "user"]
 
 
 def _as_agent_saw(message: Any) -> Any:

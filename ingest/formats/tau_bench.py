@@ -7,6 +7,7 @@ from typing import Any
 
 from agent_reach.chat import run_from_chat
 from agent_reach.model import Run
+from agent_reach.values import dig
 
 
 def matches(record: Mapping[str, Any]) -> bool:
@@ -24,6 +25,7 @@ def read(record: Mapping[str, Any]) -> Iterator[Run]:
             "task_id": record["task_id"],
             "reward": record.get("reward"),
             "messages": record["traj"],
+            "expected_calls": dig(info, "task", "actions"),
             "ending": "error" if info.get("error") else "max_turns" if unscored else None,
             "metadata": {name: value for name, value in metadata.items() if value is not None},
         }

@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
+from agent_reach.actions import addresses_agent, call_action, decision_action
 from agent_reach.errors import InputError
 from agent_reach.messages import read_messages
 from agent_reach.model import Event, Run
 from agent_reach.probe.capture import capture
-from agent_reach.reducer.actions import addresses_agent, call_action, decision_action
 from agent_reach.regression.explore.calls import Toolbox, call_key, settled
 from agent_reach.regression.explore.known_states import KnownStates
 from agent_reach.regression.seeds.records import as_messages

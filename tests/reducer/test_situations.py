@@ -1,11 +1,11 @@
 import pytest
 from chats import call, chat, reply, user
 
+from agent_reach.actions import call_action
 from agent_reach.chat import run_from_chat
 from agent_reach.ingest.prepare import Preparer
 from agent_reach.ingest.rules import Rules
 from agent_reach.model import ToolCall
-from agent_reach.reducer.actions import call_action
 from agent_reach.reducer.embedders import Embedder
 from agent_reach.reducer.gists import error_gist, reply_gist, request_gist, result_gist
 from agent_reach.reducer.reducer import Reducer, gists_of

@@ -11,11 +11,10 @@ from flask import Blueprint, Response, jsonify, request
 from agent_reach.analysis.agent_setup import read_setup
 from agent_reach.analysis.graphjson import graph_json
 from agent_reach.analysis.summary import summary
-from agent_reach.errors import InputError, StoreError
+from agent_reach.errors import StoreError
 from agent_reach.ingest.files import as_text
 from agent_reach.ingest.json_stream import Record, read_records
-from agent_reach.ingest.labels import read_label
-from agent_reach.model import Label, Run
+from agent_reach.model import Addition
 from agent_reach.webapp.request import backend, current_analysis, project_name, request_body
 
 blueprint = Blueprint("api", __name__)
@@ -45,17 +44,9 @@ def runs() -> tuple[Response, int]:
 
 @blueprint.post("/api/verdicts")
 def verdicts() -> tuple[Response, int]:
-    project, rejections = project_name(), []
-    found: dict[tuple[str, str, str | None], Label] = {}
-    for record in _records():
-        try:
-            if record.cause:
-                raise InputError(record.cause)
-            if label := read_label(record.value):
-                found[label.run_id, label.source, label.version] = label
-        except InputError as error:
-            rejections.append((record.line, str(error)))
-    return _submit(project, list(found.values()), rejections, "labels")
+    project, reading = project_name(), backend().reading(None)
+    items = reading.label_records(_records(), "request")
+    return _submit(project, list(items), [(each.line, each.cause) for each in reading.rejections], "labels")
 
 
 @blueprint.get("/api/projects")
@@ -82,7 +73,7 @@ def _records() -> Iterator[Record]:
 
 
 def _submit(
-    project: str, items: list[Run | Label], rejections: list[tuple[int, str]], wanted: str
+    project: str, items: list[Addition], rejections: list[tuple[int, str]], wanted: str
 ) -> tuple[Response, int]:
     answer: dict[str, Any] = {
         "project": project,

@@ -50,6 +50,17 @@ def call_action(call: ToolCall) -> str:
     return f"{call.name}:{verb}" if verb else call.name
 
 
+def shell_command(call: ToolCall) -> str | None:
+    """The whole command, if the call gives one to a shell."""
+    arguments = call.arguments if isinstance(call.arguments, dict) else {"input": call.arguments}
+    command = arguments.get("command") or arguments.get("cmd")
+    if command is None and len(arguments) == 1 and _SHELL_TOOL.search(call.name):
+        [command] = arguments.values()
+    if isinstance(command, list) and all(isinstance(word, str) for word in command):
+        return " ".join(command)
+    return command if isinstance(command, str) else None
+
+
 @lru_cache(maxsize=8_192)
 def _verb(tool: str, *arguments: tuple[str, str]) -> str | None:
     texts = dict(arguments)
@@ -65,7 +76,7 @@ def _verb(tool: str, *arguments: tuple[str, str]) -> str | None:
             return "other"
     command = texts.get("command") or texts.get("cmd") or (only if _SHELL_TOOL.search(tool) else None)
     if command:
-        return _program(command)
+        return program_of(command)
     if (method := (texts.get("method") or "").upper()) in _HTTP_METHODS:
         return method
     action = texts.get("action") or texts.get("operation") or ""
@@ -78,7 +89,7 @@ def _as_command(value: Any) -> str | None:
     return value[:2_000] if isinstance(value, str) else None
 
 
-def _program(command: str) -> str:
+def program_of(command: str) -> str:
     preamble = _SHELL_PREAMBLE.match(command)
     program = _PROGRAM.match(command, preamble.end() if preamble else 0)
     if not program:

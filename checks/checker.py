@@ -1,0 +1,96 @@
+"""Runs every check on one run, and gathers what is stored beside its path."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+from agent_reach.checks import (
+    bad_arguments,
+    call_as_text,
+    invented_argument,
+    objection,
+    unbacked_claim,
+    unconfirmed_write,
+    unknown_tool,
+    unrecovered_error,
+    untested_edit,
+)
+from agent_reach.checks.arguments import kept_arguments, short_values
+from agent_reach.checks.decisions import Decisions, MadeCall, quoted, read_decisions
+from agent_reach.checks.results import ResultReader
+from agent_reach.checks.writes import WriteRules
+from agent_reach.graph import Checked, ExpectedCall, Write
+from agent_reach.model import Event, Flag, Run, ToolCall
+
+CHECKS: tuple[Callable[[Decisions], Iterable[Flag]], ...] = (
+    call_as_text.flags,
+    unknown_tool.flags,
+    bad_arguments.flags,
+    invented_argument.flags,
+    unconfirmed_write.flags,
+    unbacked_claim.flags,
+    objection.flags,
+    unrecovered_error.flags,
+    untested_edit.flags,
+)
+_MOST_OF_A_KIND = 20
+
+
+class Checker:
+    """`rules` holds the user's regular expressions, by table and key."""
+
+    def __init__(self, rules: Mapping[str, Mapping[str, Sequence[str]]] | None = None) -> None:
+        rules = rules or {}
+        self.writes = WriteRules(**rules.get("tools", {}))
+        self.results = ResultReader(rules.get("results", {}), self.writes)
+
+    def check(self, run: Run, events: Sequence[Event] | None = None) -> Checked:
+        """`events` are the run's own with their statuses, if `results` has given them already."""
+        decisions = read_decisions(events or self.results.with_statuses(run), run.tools, self.writes)
+        flags = sorted(
+            (*run.flags, *_flags(run, decisions)), key=lambda flag: (flag.decision is None, flag.decision)
+        )
+        expected = run.expected_calls
+        return Checked(
+            tuple(flags),
+            tuple(_write(made) for made in decisions.calls if made.nature.writes),
+            None if expected is None else tuple(self.expected(call, decisions.tools) for call in expected),
+            tuple(short_values(decisions)),
+            run.key_fingerprint,
+        )
+
+    def expected(self, call: ToolCall, tools: Mapping[str, Mapping[str, object]]) -> ExpectedCall:
+        is_write = self.writes.nature(call, tools.get(call.name)).writes
+        return ExpectedCall(
+            call.name, None if call.arguments is None else kept_arguments(call.arguments), is_write
+        )
+
+
+def _flags(run: Run, decisions: Decisions) -> Iterator[Flag]:
+    counts: Counter[str] = Counter()
+    for check in CHECKS:
+        try:
+            for flag in check(decisions):
+                counts[flag.kind] += 1
+                if counts[flag.kind] > _MOST_OF_A_KIND:
+                    break
+                yield flag
+        except Exception as error:
+            name = check.__module__.rpartition(".")[2]
+            logging.getLogger("agent_reach").warning(
+                "The check %s stopped on run %s with %s.", name, run.run_id, type(error).__name__
+            )
+
+
+def _write(made: MadeCall) -> Write:
+    return Write(
+        made.decision,
+        made.call.name,
+        kept_arguments(made.call.arguments),
+        made.worked,
+        quoted(made.answer) if made.failed else None,
+        made.nature.basis,
+        made.nature.edited is not None,
+    )

@@ -1,0 +1,96 @@
+"""Reads the short sentences in which a tool says no without calling it an error, or says that it found nothing."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+from agent_reach.checks.verbs import name_words
+
+Form = Literal["data", "confirmation", "refusal", "missing", "nothing", "doubt", "prose"]
+"""What a result looks like. `missing` names a thing that is not there, and `doubt` is only somewhat negative."""
+
+LONGEST_SENTENCE = 400
+_SUBJECT = r"^(?:sorry,? |unfortunately,? )?(?:[^\s:;,.!?]{1,80}(?:\.\w{1,40}){0,3} ){0,6}?"
+_NOT_A_TOOL = re.compile(r"^\S{1,120} is not a (?:valid|known|registered) (?:tool|function)", re.I)
+_ALL_CLEAR = re.compile(
+    r"^(?:no|0) (?:\w+ )?(?:errors?|issues?|problems?|warnings?|conflicts?|failures?)\b", re.I
+)
+_NOTHING = re.compile(
+    r"^(?:sorry,? )?(?:there (?:are|is|were|was) |(?:i )?found )?(?:no|0|zero) (?!such\b)(?:\S{1,40} ){0,5}?"
+    r"(?:found|match\w*|results?|available|returned|records?|rows?|hits?)\b|^nothing (?:was )?(?:found|match)"
+    r"|^(?:没有|未|暂未)(?:找到|查到|查询到|搜索到|搜到)(?:任何|相关|符合|匹配)|^暂无|^无(?:结果|匹配|记录|数据)",
+    re.I,
+)
+_MISSING = re.compile(
+    rf"{_SUBJECT}(?:not (?:be )?found|(?:does not|doesn't|do not|no longer) exists?)\b|^no such\b"
+    r"|^(?:could not|couldn't|cannot|can't|unable to) (?:find|locate)\b"
+    r"|^[^，。]{0,30}(?:不存在|未找到|找不到|没有找到|查无)",
+    re.I,
+)
+_REFUSAL = re.compile(
+    rf"{_SUBJECT}(?:not (?:provided|given|specified|supplied|valid|recogni[sz]ed|supported|allowed"
+    rf"|permitted|accepted)\b"
+    r"|(?:is|are|was) (?:invalid|malformed|missing|required)(?:[.!:]|$)|must (?:be (?:one of|an? |in "
+    r"|between|provided|specified)|not be empty)"
+    r"|(?:cannot|can't|may not) be (?:empty|null|blank))"
+    r"|^(?:invalid|missing|malformed|unknown|unsupported|unrecogni[sz]ed) \w"
+    r"|^please (?:provide|specify|supply|enter)\b"
+    r"|^[^，。]{0,30}(?:未提供|不能为空|不合法|无效|格式不正确|必须是|必须为|不支持)|^缺少|^请(?:提供|输入|指定)",
+    re.I,
+)
+_CONFIRMATION = re.compile(
+    r"(?<!not )(?<!un)success|^\W{0,3}(?:ok|okay|done|true)\b|(?<![未不没])成功|^已(?!经?(?:存在|过期|满|售|被|锁))"
+    r"|^(?:(?!no\b|not\b|already\b|cannot\b|only\b|\w+n't\b)\S{1,80} ){0,6}?"
+    r"(?:creat|add|updat|chang|modifi|edit|delet|remov|cancell?|book|sav|schedul|submitt|post|issu|refund|process"
+    r"|complet|confirm|plac|mov|appli|queu|forward|repli|enabl|disabl|receiv)ed\b"
+    r"|^(?:\S{1,80} ){0,3}(?<!not )(?<!be )sent\b",
+    re.I,
+)
+_DOUBT = re.compile(
+    r"\b(?:not|cannot|unable|\w+n't|sorry|unfortunately|insufficient|invalid|denied|declined|rejected"
+    r"|refused|failed"
+    r"|unavailable|ineligible|expired|exceed(?:s|ed)?|already|conflicts?|must|requires?|required|only|too \w+"
+    r"|sold out|out of stock|no longer|try again)\b|^no\b"
+    r"|无法|不能|不可|不足|不允许|不符合|已存在|已过期|已满|已售|超过|超出|拒绝|抱歉|冲突|必须|只能|仅限",
+    re.I,
+)
+_SEARCHING = frozenset("search list query filter grep glob browse".split())
+
+
+def form_of(text: str) -> Form:
+    text = text.strip()
+    if len(text) > LONGEST_SENTENCE:
+        return "refusal" if _NOT_A_TOOL.match(text) else "data"
+    return _short_form(text)
+
+
+def is_search(tool: str) -> bool:
+    return not _SEARCHING.isdisjoint(name_words(tool)) or "搜索" in tool
+
+
+def names_no_tool(text: str) -> bool:
+    return bool(_NOT_A_TOOL.match(text))
+
+
+@lru_cache(maxsize=8_192)
+def _short_form(text: str) -> Form:
+    text = text[1:-1] if text[:1] == text[-1:] == '"' else text
+    if (
+        text[:1] in "[{<("
+        or text.count("\n") > 1
+        or not re.search(r"[A-Za-z] [A-Za-z]|[\u4e00-\u9fff]", text)
+    ):
+        return "confirmation" if text.lower().rstrip(".!") in ("ok", "done", "success") else "data"
+    text = text.replace("’", "'")
+    forms: tuple[tuple[Form, re.Pattern[str]], ...] = (
+        ("refusal", _NOT_A_TOOL),
+        ("confirmation", _ALL_CLEAR),
+        ("nothing", _NOTHING),
+        ("confirmation", _CONFIRMATION),
+        ("missing", _MISSING),
+        ("refusal", _REFUSAL),
+        ("doubt", _DOUBT),
+    )
+    return next((form for form, pattern in forms if pattern.search(text)), "prose")

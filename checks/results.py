@@ -1,0 +1,94 @@
+"""Gives each result of a run its status, from the result, its call and the results before it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from operator import attrgetter
+
+from agent_reach.actions import shell_command
+from agent_reach.checks.refusals import Form, form_of, is_search
+from agent_reach.checks.shell import read_command
+from agent_reach.checks.statuses import infer_status, is_empty
+from agent_reach.checks.writes import WriteRules
+from agent_reach.model import Event, Run, Status, ToolCall, pair_results, tool_name
+
+_EVENT_FIELDS = attrgetter(*Event.__match_args__)
+_STATUS = Event.__match_args__.index("status")
+_RULE_ORDER: tuple[Status, ...] = ("ok", "empty", "timeout", "error")
+_BARE_EXIT_1 = re.compile(
+    r"\W{0,3}(?:<returncode>1</returncode>\s*<output>\s*</output>|(?:error: )?[a-z ]{0,30}(?:code"
+    r"|status)\W{1,3}1\b\W{0,8}"
+    r"(?:(?:output|stdout|stderr|no output|empty)\W{0,8}){0,2})\s*",
+    re.I,
+)
+
+
+class ResultReader:
+    """`own` holds the user's patterns by status. Without `in_context`, only a result's own text is read.
+
+    That is how the first reducer reads them, and its projects keep to it until they are rebuilt.
+    """
+
+    def __init__(
+        self, own: Mapping[str, Sequence[str]], writes: WriteRules, *, in_context: bool = True
+    ) -> None:
+        self._own = [(key, re.compile(pattern, re.I)) for key in _RULE_ORDER for pattern in own.get(key, ())]
+        self._writes = writes
+        self._in_context = in_context
+        self._short_status = lru_cache(maxsize=8_192)(self._status)
+
+    def with_statuses(self, run: Run) -> tuple[Event, ...]:
+        events = list(run.events)
+        pairs = None
+        answers_in_data: set[str] = set()
+        for index, result in enumerate(events):
+            if result.role != "tool":
+                continue
+            text = result.content or ""
+            status, form = (self._short_status if len(text) < 2_000 else self._status)(text, result.status)
+            if form and self._in_context:
+                pairs = pair_results(run.events) if pairs is None else pairs
+                if place := pairs.get(index):
+                    call = events[place[0]].calls[place[1]]
+                    status = self._given_call(run, call, status, form, call.name in answers_in_data)
+                    if form in ("data", "confirmation") and status == "ok":
+                        answers_in_data.add(call.name)
+            if status != result.status:
+                # Several times quicker than dataclasses.replace, and this runs for every result.
+                fields = list(_EVENT_FIELDS(result))
+                fields[_STATUS] = status
+                events[index] = Event(*fields)
+        return tuple(events)
+
+    def _status(self, text: str, recorded: Status | None) -> tuple[Status, Form | None]:
+        """The status by the text alone, and the text's form where its call may change that."""
+        # A tool that returned is often recorded as ok whatever it said, so the user's rules may correct that.
+        if recorded in (None, "ok"):
+            for status, pattern in self._own:
+                if pattern.search(text):
+                    return status, None
+        if recorded == "ok" and is_empty(text):
+            return "empty", None
+        status = recorded or infer_status(text)
+        if status == "error":
+            return status, "nothing" if len(text) < 200 and _BARE_EXIT_1.fullmatch(text) else None
+        return status, form_of(text) if status == "ok" and not recorded else None
+
+    def _given_call(self, run: Run, call: ToolCall, status: Status, form: Form, has_worked: bool) -> Status:
+        """`has_worked` says that the tool has already answered in this run, with data or a confirmation."""
+        if form in ("data", "confirmation") or (form == "prose" and not has_worked):
+            return status
+        if (command := shell_command(call)) is not None:
+            # A shell says how it went by its exit code, and what it prints is only text.
+            return "empty" if status == "error" and read_command(command).ends_in_search else status
+        if status == "error":
+            return status
+        schema = next((tool for tool in run.tools if tool_name(tool) == call.name), None)
+        # A write that works says so or returns data. This one is negative, or unlike its earlier answers.
+        if self._writes.nature(call, schema).writes:
+            return "error"
+        if form == "nothing" or (form == "missing" and is_search(call.name)):
+            return "empty"
+        return "error" if form in ("missing", "refusal") or (form == "doubt" and has_worked) else "ok"

@@ -1,0 +1,2 @@
+MATCH (r:ReachUnchecked)
+RETURN r.project, r.key LIMIT $most
