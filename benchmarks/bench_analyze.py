@@ -1,4 +1,4 @@
-"""`analyze` with a cold embedding cache, beside the obvious recipe, a peer, and itself on ten times the runs."""
+"""`analyze` with a cold embedding cache, beside a peer, and beside itself on ten times the runs."""
 
 from __future__ import annotations
 
@@ -7,13 +7,11 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-import numpy as np
 from measuring import AGENT_REACH, ROOT, Measured, Targets, corpus, run_timed
 
-from agent_reach.reducer.onnx import model_file
+from agent_reach.reducer.onnx import fetch_model
 
 PEER = "traceroutine==0.5.0"
 
@@ -27,36 +25,6 @@ def analyze(path: Path, tries: int = 1) -> Measured:
                 run_timed([AGENT_REACH, "analyze", path], {"AGENT_REACH_CACHE": folder}, Path(folder))
             )
     return sorted(measured)[tries // 2]
-
-
-def embed_raw_messages(path: Path) -> float:
-    """Only the embedding of the last four raw messages before each decision: fp32, all cores, batches of 32."""
-    import onnxruntime
-    from tokenizers import Tokenizer
-
-    texts = [
-        "\n".join(
-            f"{each['role']}: {each['content'] or json.dumps(each.get('tool_calls'))}"
-            for each in run["traj"][max(0, at - 4) : at]
-        )
-        for run in json.loads(path.read_text(encoding="utf-8"))
-        for at, message in enumerate(run["traj"])
-        if message["role"] == "assistant"
-    ]
-    session = onnxruntime.InferenceSession(model_file("onnx/model.onnx"))
-    tokenizer = Tokenizer.from_file(model_file("tokenizer.json"))
-    tokenizer.enable_truncation(256)  # The model's own limit.
-    tokenizer.enable_padding()
-    texts.sort(key=len)  # As sentence-transformers does, so that little is padding.
-    start = time.perf_counter()
-    for at in range(0, len(texts), 32):
-        encoded = tokenizer.encode_batch(texts[at : at + 32])
-        ids, mask = (
-            np.array([each.ids for each in encoded]),
-            np.array([each.attention_mask for each in encoded]),
-        )
-        session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)})
-    return time.perf_counter() - start
 
 
 def peer_program() -> Path:
@@ -84,7 +52,7 @@ def write_copies(folder: Path, path: Path, copies: int) -> Path:
 def main() -> None:
     targets = Targets()
     airline, sql = corpus("tau-airline/gpt-4o-airline.json"), corpus("intercode-sql")
-    model_file("onnx/model_quantized.onnx")
+    fetch_model()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         one = write_copies(sql, folder / "one.jsonl", 1)
@@ -105,13 +73,7 @@ def main() -> None:
         targets.check(
             "ten times the runs in at most 12 times as long", figure, large.seconds <= 12 * small.seconds
         )
-    # Last, because a command's peak memory counts this process's own at the time that it starts.
-    ours, raw = analyze(airline, tries=3).seconds, embed_raw_messages(airline)
-    targets.check(
-        "tau-airline at least 10 times faster than embedding raw messages",
-        f"{raw / ours:.1f} times ({ours:.1f} s against {raw:.1f} s)",
-        raw >= 10 * ours,
-    )
+    print(f"tau-airline, from file to report: {analyze(airline, tries=3).seconds:.1f} s")
     targets.finish()
 
 

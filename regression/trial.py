@@ -143,17 +143,22 @@ class Trial:
         if not (isinstance(answer, list) and all(isinstance(each, Mapping) for each in answer)):
             self._events += [] if answer is None else [Event("assistant", as_result(answer))]
             return
-        told = list(read_messages(answer))
-        heard = [(event.role, event.content) for event in self._events[:start] if event.role != "system"]
-        spoken = [index for index, event in enumerate(told) if event.role != "system"]
-        if heard and [(told[index].role, told[index].content) for index in spoken[: len(heard)]] == heard:
-            told = told[spoken[len(heard) - 1] + 1 :]
-        elif users := [index for index, event in enumerate(told) if event.role == "user"]:
-            told = told[users[-1] + 1 :]
-        if sum(len(event.calls) for event in told) >= sum(len(event.calls) for event in self._events[start:]):
-            self._events[start:] = told
+        returned = list(read_messages(answer))
+        given = [(event.role, event.content) for event in self._events[:start] if event.role != "system"]
+        spoken = [index for index, event in enumerate(returned) if event.role != "system"]
+        if (
+            given
+            and [(returned[index].role, returned[index].content) for index in spoken[: len(given)]] == given
+        ):
+            returned = returned[spoken[len(given) - 1] + 1 :]
+        elif users := [index for index, event in enumerate(returned) if event.role == "user"]:
+            returned = returned[users[-1] + 1 :]
+        if sum(len(event.calls) for event in returned) >= sum(
+            len(event.calls) for event in self._events[start:]
+        ):
+            self._events[start:] = returned
         else:
-            self._events += [event for event in told if event.role == "assistant" and not event.calls]
+            self._events += [event for event in returned if event.role == "assistant" and not event.calls]
 
     def _tool(self, name: str) -> Callable[..., Any]:
         def tool(*args: Any, **kwargs: Any) -> Any:

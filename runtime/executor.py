@@ -79,9 +79,9 @@ class Executor:
 
     def run(self, plan: Sequence[Step], request: Request) -> Outcome:
         progress = Progress(request)
-        return self._finish(progress, self._follow([plan], progress))
+        return self._finish(progress, self._run_plans([plan], progress))
 
-    def _follow(self, plans: Sequence[Sequence[Step]], progress: Progress) -> Failure | None:
+    def _run_plans(self, plans: Sequence[Sequence[Step]], progress: Progress) -> Failure | None:
         """The next plan is tried only where a tool was at fault and nothing has been changed."""
         failure, broken = None, set[str]()
         for plan in plans:

@@ -110,7 +110,7 @@ class Runtime:
             "Plans: " + "; ".join(" > ".join(step.tool for step in plan) or "no step" for plan in plans)
         )
         ready = [plan for plan in plans if PASSAGES in request.data or not self._needs_passages(plan)]
-        return self._executor._follow(ready, progress) if ready else self._no_context(request)
+        return self._executor._run_plans(ready, progress) if ready else self._no_context(request)
 
     def _known(self, request: Request) -> dict[str, Any]:
         """The request's data, with what a model should know of the user."""

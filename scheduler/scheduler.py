@@ -32,7 +32,7 @@ class _Ticket:
 
 class _Running(NamedTuple):
     ticket: _Ticket
-    seat: AgentStatus
+    status: AgentStatus
     plan: Plan
     work: Future[Any]
 
@@ -56,13 +56,15 @@ class Scheduler:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._settings = settings or Settings()
-        seats = [AgentStatus(agent, self._settings, SearchBounds(records, alike or {})) for agent in agents]
-        self._seats = {seat.agent.name: seat for seat in seats}
-        if not seats or len(self._seats) < len(seats):
+        statuses = [
+            AgentStatus(agent, self._settings, SearchBounds(records, alike or {})) for agent in agents
+        ]
+        self._statuses = {status.agent.name: status for status in statuses}
+        if not statuses or len(self._statuses) < len(statuses):
             raise ModelError("A scheduler needs at least one agent, and each needs a name of its own.")
         if executor is not None and not callable(executor):
             raise ModelError("`executor` makes an executor: pass ProcessPoolExecutor, or a lambda, uncalled.")
-        slots = sum(seat.agent.capacity for seat in seats)
+        slots = sum(status.agent.capacity for status in statuses)
         self._make_executor = executor or (lambda: ThreadPoolExecutor(slots, "agent-reach-task"))
         self._executor: Executor | None = None
         self._recent_runs, self._clock = recent_runs, clock
@@ -81,7 +83,7 @@ class Scheduler:
         with self._lock:
             if self._closing.is_set():
                 raise ReachError("The scheduler is closed.")
-            if any(seat.judge(task._goal).plan(task._start) for seat in self._seats.values()):
+            if any(status.judge(task._goal).plan(task._start) for status in self._statuses.values()):
                 self._queue.append(ticket)
             else:
                 ticket.future.set_result(self._refusal(ticket))
@@ -97,7 +99,7 @@ class Scheduler:
         with self._lock:
             for goal, places in by_goal.items():
                 states = [tasks[place]._start for place in places]
-                columns = [seat.scores(goal, states) for seat in self._seats.values()]
+                columns = [status.scores(goal, states) for status in self._statuses.values()]
                 for place, *row in zip(places, *columns, strict=True):
                     table[place] = row
         return table
@@ -105,18 +107,18 @@ class Scheduler:
     def observe(self, agent: str, attempt: Attempt) -> None:
         """Tell of an attempt at once, in place of waiting for the task's report."""
         with self._lock:
-            self._observe(self._seat(agent), attempt)
+            self._observe(self._status_of(agent), attempt)
 
     def actions(self, agent: str) -> tuple[Action, ...]:
         """An agent's actions, with the costs and failure rates now in use."""
-        return self._seat(agent).rates.actions
+        return self._status_of(agent).rates.actions
 
     def cycle(self) -> None:
         """Collect what has finished, bring the rates up to date, and dispatch what can go."""
         with self._lock:
             self._collect()
         self._update_rates()
-        healthy = [seat for seat in self._seats.values() if self._queue and seat.is_healthy()]
+        healthy = [status for status in self._statuses.values() if self._queue and status.is_healthy()]
         with self._lock:
             now = self._clock()
             if healthy or any(now - each.since >= self._settings.max_wait_seconds for each in self._queue):
@@ -164,15 +166,15 @@ class Scheduler:
             self.cycle()
             pause = max(0.001, self._settings.cycle_seconds - (time.monotonic() - began))
 
-    def _seat(self, agent: str) -> AgentStatus:
-        if agent not in self._seats:
-            raise ModelError(f"There is no agent {agent!r}. The agents are {', '.join(self._seats)}.")
-        return self._seats[agent]
+    def _status_of(self, agent: str) -> AgentStatus:
+        if agent not in self._statuses:
+            raise ModelError(f"There is no agent {agent!r}. The agents are {', '.join(self._statuses)}.")
+        return self._statuses[agent]
 
-    def _observe(self, seat: AgentStatus, attempt: Attempt) -> None:
+    def _observe(self, status: AgentStatus, attempt: Attempt) -> None:
         """An action that is hot on two agents may be down for all, so it goes on trial everywhere."""
-        if seat.rates.observe(attempt, self._clock()):
-            everyone = [each.rates for each in self._seats.values()]
+        if status.rates.observe(attempt, self._clock()):
+            everyone = [each.rates for each in self._statuses.values()]
             if sum(attempt.action in rates.hot for rates in everyone) > 1:
                 for rates in everyone:
                     rates.on_trial.add(attempt.action)
@@ -180,20 +182,20 @@ class Scheduler:
     def _update_rates(self) -> None:
         with self._lock:
             now = self._clock()
-            for seat in self._seats.values():
-                seat.rates.cool(now)
+            for status in self._statuses.values():
+                status.rates.cool(now)
             if self._refreshed_at is not None and now - self._refreshed_at < self._settings.refresh_seconds:
                 return
             self._refreshed_at, since = now, now - self._settings.recent_seconds
-            attempts = {name: seat.rates.observed_since(since) for name, seat in self._seats.items()}
+            attempts = {name: status.rates.observed_since(since) for name, status in self._statuses.items()}
         try:
             if self._recent_runs:
                 attempts = {name: list(each) for name, each in self._recent_runs(since).items()}
         except Exception as error:
             _log.warning("Recent runs could not be read, so the agents' own reports are used: %s", error)
         with self._lock:
-            for name, seat in self._seats.items():
-                seat.rates.refresh(attempts.get(name, ()))
+            for name, status in self._statuses.items():
+                status.rates.refresh(attempts.get(name, ()))
 
     def _dispatch(self, healthy: Sequence[AgentStatus], now: float) -> None:
         waiting = []
@@ -210,27 +212,27 @@ class Scheduler:
     def _place(self, ticket: _Ticket, healthy: Sequence[AgentStatus], now: float) -> bool:
         """Whether the task has left the queue."""
         task, overdue = ticket.task, now - ticket.since >= self._settings.max_wait_seconds
-        if healthy and not any(seat.free for seat in healthy):
+        if healthy and not any(status.free for status in healthy):
             return False
         able = [
-            (seat, plan)
-            for seat in self._seats.values()
-            if (plan := seat.judge(task._goal).plan(task._start))
+            (status, plan)
+            for status in self._statuses.values()
+            if (plan := status.judge(task._goal).plan(task._start))
         ]
         if not able:
             self._finished.append((ticket, self._refusal(ticket)))
             return True
-        offers = [(seat, plan) for seat, plan in able if seat in healthy]
+        offers = [(status, plan) for status, plan in able if status in healthy]
         if not offers and overdue:
-            names = ", ".join(seat.agent.name for seat, _ in able)
+            names = ", ".join(status.agent.name for status, _ in able)
             self._finish(ticket, "refused", f"No agent that can reach the goal is healthy: {names}.")
             return True
-        cool = [(seat, plan) for seat, plan in offers if seat.is_cool(plan)]
+        cool = [(status, plan) for status, plan in offers if status.is_cool(plan)]
         if not overdue:
             # A hot action is worth waiting out, and so is a busy agent that has no need to destroy anything.
-            offers = [(seat, plan) for seat, plan in cool if not plan.destructive] or cool
+            offers = [(status, plan) for status, plan in cool if not plan.destructive] or cool
         else:
-            failing = [seat.failing(plan, ticket.since) for seat, plan in offers]
+            failing = [status.failing(plan, ticket.since) for status, plan in offers]
             offers = [
                 offer for offer, names in zip(offers, failing, strict=True) if offer in cool or not names
             ]
@@ -238,36 +240,36 @@ class Scheduler:
                 names = ", ".join(sorted({name for each in failing for name in each}))
                 self._finish(ticket, "refused", f"Every way needs an action that keeps failing: {names}.")
                 return True
-        if not (offers := [(seat, plan) for seat, plan in offers if seat.free]):
+        if not (offers := [(status, plan) for status, plan in offers if status.free]):
             return False
-        seat, plan = max(offers, key=lambda offer: (offer[0].score(offer[1]).total, -offer[0].busy))
+        status, plan = max(offers, key=lambda offer: (offer[0].score(offer[1]).total, -offer[0].busy))
         if ticket.future.running() or ticket.future.set_running_or_notify_cancel():
-            self._start(ticket, seat, plan)
+            self._start(ticket, status, plan)
         return True
 
-    def _start(self, ticket: _Ticket, seat: AgentStatus, plan: Plan) -> None:
+    def _start(self, ticket: _Ticket, status: AgentStatus, plan: Plan) -> None:
         executor = self._executor = self._executor or self._make_executor()
         try:
-            work = executor.submit(seat.agent.run, ticket.task, plan)
+            work = executor.submit(status.agent.run, ticket.task, plan)
         except BrokenExecutor:
             executor.shutdown(wait=False)
             executor = self._executor = self._make_executor()
-            work = executor.submit(seat.agent.run, ticket.task, plan)
-        seat.plans.append(plan)
-        self._running.append(_Running(ticket, seat, plan, work))
+            work = executor.submit(status.agent.run, ticket.task, plan)
+        status.plans.append(plan)
+        self._running.append(_Running(ticket, status, plan, work))
 
     def _collect(self) -> None:
         running, self._running = self._running, []
         for each in running:
             if each.work.done():
-                each.seat.plans.remove(each.plan)
+                each.status.plans.remove(each.plan)
                 self._settle(each)
             else:
                 self._running.append(each)
 
     def _settle(self, running: _Running) -> None:
-        ticket, seat, plan, work = running
-        name = seat.agent.name
+        ticket, status, plan, work = running
+        name = status.agent.name
         error = BrokenExecutor("the executor cancelled it") if work.cancelled() else work.exception()
         if isinstance(error, BrokenExecutor):
             self._lose(running, error)
@@ -276,23 +278,23 @@ class Scheduler:
         elif isinstance(report := work.result(), Report | bool):
             report = report if isinstance(report, Report) else Report(report)
             if report.success and not report.attempts:
-                seat.rates.on_trial.difference_update(plan.actions)
+                status.rates.on_trial.difference_update(plan.actions)
             for attempt in report.attempts:
-                self._observe(seat, attempt)
-            status, reason = (
+                self._observe(status, attempt)
+            ending, reason = (
                 ("succeeded", "") if report.success else ("failed", f"{name} reported a failure.")
             )
-            self._finish(ticket, status, reason, agent=name, value=report.value)
+            self._finish(ticket, ending, reason, agent=name, value=report.value)
         else:
             reason = f"{name} returned a {type(report).__name__}, where a Report or a bool says how it went."
             self._finish(ticket, "failed", reason, agent=name, value=report)
 
     def _lose(self, running: _Running, error: BrokenExecutor) -> None:
-        ticket, name = running.ticket, running.seat.agent.name
+        ticket, name = running.ticket, running.status.agent.name
         ticket.lost += (name,)
         if not ticket.task.idempotent:
             bar = "it is not marked idempotent, and part of it may have been done"
-        elif not running.seat.is_reversible(running.plan):
+        elif not running.status.is_reversible(running.plan):
             bar = "its plan has an irreversible action, which may have been done"
         else:
             bar = "its retries are used up" if len(ticket.lost) > self._settings.max_retries else ""
@@ -311,9 +313,9 @@ class Scheduler:
     def _refusal(self, ticket: _Ticket) -> Result:
         """The reason is that of the agent nearest to the goal, with the others as its helpers."""
         task = ticket.task
-        judges = {name: seat.judge(task._goal) for name, seat in self._seats.items()}
+        judges = {name: status.judge(task._goal) for name, status in self._statuses.items()}
         nearest = min(judges, key=lambda name: judges[name].distance(task._start))
-        helpers = {name: seat.rates.actions for name, seat in self._seats.items() if name != nearest}
+        helpers = {name: status.rates.actions for name, status in self._statuses.items() if name != nearest}
         answer = judges[nearest].explain(task._start, helpers)
         reason = f"No agent can reach the goal. Nearest is {nearest}. {answer}"
         return Result(task=task, status="refused", reason=reason, answer=answer, lost=ticket.lost)

@@ -57,15 +57,19 @@ def search(
     known: tuple[float, tuple[Move, ...] | None] = (inf, None),
 ) -> Found:
     """`known` is a path to beat, with its weight. Nothing as heavy as the best path so far is expanded."""
-    ahead, behind = _Side(start, view.forward), _Side(view.goal, view.backward)
+    from_start, from_goal = _Side(start, view.forward), _Side(view.goal, view.backward)
     if not view.unmet(start):
-        return Found((), 0.0, True, False, ahead.labels)
+        return Found((), 0.0, True, False, from_start.labels)
     bound, moves = known
     steps, spent = 0, False
-    while not (closed := ahead.floor + behind.floor >= bound - _NOISE) and steps < max_steps and not spent:
+    while (
+        not (closed := from_start.floor + from_goal.floor >= bound - _NOISE)
+        and steps < max_steps
+        and not spent
+    ):
         steps += 1
-        forward = view.backward is None or len(ahead.frontier) <= len(behind.frontier)
-        side, other = (ahead, behind) if forward else (behind, ahead)
+        forward = view.backward is None or len(from_start.frontier) <= len(from_goal.frontier)
+        side, other = (from_start, from_goal) if forward else (from_goal, from_start)
         spent = not side.advance(bound - _NOISE, max_states - len(other.labels))
         if view.backward is None:
             met = [(label, other.labels[0]) for label in side.frontier if not view.unmet(label[1])]
@@ -76,7 +80,7 @@ def search(
                 first, last = (near, far) if forward else (far, near)
                 bound, moves = near[0] + far[0], (*reversed(trail(first)), *trail(last))
         side.prune(bound - _NOISE - other.floor)
-    return Found(moves, bound, closed and not spent, spent, ahead.labels)
+    return Found(moves, bound, closed and not spent, spent, from_start.labels)
 
 
 def greedy(view: WeightedSpace, start: Hashable, max_steps: int) -> tuple[float, tuple[Move, ...] | None]:

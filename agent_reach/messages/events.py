@@ -53,7 +53,7 @@ def message_events(message: Fields, role: Role) -> list[Event]:
     elif role == "assistant":
         events = _decisions(_with_calls(read_parts(content), message), as_name(message.get("name")))
     else:
-        events = _heard(read_parts(content), role, as_name(message.get("name")))
+        events = _input_events(read_parts(content), role, as_name(message.get("name")))
     if role == "tool" or (len(events) == 1 and events[0].role == "tool"):
         events = [_with_outcome(event, message) if event.role == "tool" else event for event in events]
     return events if _DETAILS.isdisjoint(message) else _with_details(events, message, role)
@@ -116,7 +116,7 @@ def _decisions(parts: list[Part], agent: str | None) -> list[Event]:
     return events
 
 
-def _heard(parts: list[Part], role: Role, name: str | None) -> list[Event]:
+def _input_events(parts: list[Part], role: Role, name: str | None) -> list[Event]:
     events = [result_event(part) for part in parts if isinstance(part, ResultPart)]
     text = _text(parts)
     if role == "tool":

@@ -21,7 +21,7 @@ from agent_reach.probe import runs
 from agent_reach.probe.draft import Draft
 from agent_reach.probe.guard import guarded
 from agent_reach.probe.notes import Described, Note, post
-from agent_reach.probe.propagation import carry_into_threads
+from agent_reach.probe.propagation import propagate_into_threads
 from agent_reach.probe.scope import Header, current, process
 from agent_reach.probe.setup import probe_choices
 from agent_reach.redaction.redactor import Redactor
@@ -66,7 +66,7 @@ def capture(
     forward: bool = False,
 ) -> Capture:
     """Like `reach.run()`, but kept in memory. With `forward` it also goes where `init` said, if anywhere."""
-    carry_into_threads()
+    propagate_into_threads()
     return Capture(
         Header(run_id or os.urandom(16).hex(), version or process.version), task_id, metadata, forward
     )

@@ -56,20 +56,20 @@ def read_parent(carrier: Mapping[str, str] | str, *, ours_only: bool = False) ->
     return None if ours_only else Header(trace[1], process.version, guest=True, started_at=None)
 
 
-def carry_into_threads() -> None:
-    """Only our own scope is carried, so the agent's other context variables behave as before."""
+def propagate_into_threads() -> None:
+    """Only our own scope is propagated, so the agent's other context variables behave as before."""
     if not is_patched("threads"):
         wrap("threads", threading.Thread, "start", _start)
         wrap("threads", ThreadPoolExecutor, "submit", _submit)
 
 
-def _worth_carrying() -> Scope | None:
+def _scope_to_propagate() -> Scope | None:
     scope = innermost.get()
     return scope if scope is not None and scope.kind != "outside" else None
 
 
 def _start(start: Callable[..., Any], thread: threading.Thread, /, *args: Any, **kwargs: Any) -> Any:
-    if (scope := _worth_carrying()) and thread.ident is None and "run" not in vars(thread):
+    if (scope := _scope_to_propagate()) and thread.ident is None and "run" not in vars(thread):
         run = thread.run
 
         def run_within() -> None:
@@ -85,7 +85,7 @@ def _start(start: Callable[..., Any], thread: threading.Thread, /, *args: Any, *
 
 def _submit(submit: Callable[..., Any], pool: ThreadPoolExecutor, /, *args: Any, **kwargs: Any) -> Any:
     """A pool's threads outlive the run that starts them, so the scope goes with the task."""
-    if not (scope := _worth_carrying()) or not args:
+    if not (scope := _scope_to_propagate()) or not args:
         return submit(pool, *args, **kwargs)
 
     def run_within(*given: Any, **named: Any) -> Any:

@@ -16,7 +16,7 @@ from agent_reach.probe.guard import counts, fault, guarded, log, stats, warn
 from agent_reach.probe.init_options import ProbeChoices
 from agent_reach.probe.notes import Note
 from agent_reach.probe.patching import undo
-from agent_reach.probe.propagation import carry_into_threads, read_parent, share
+from agent_reach.probe.propagation import propagate_into_threads, read_parent, share
 from agent_reach.probe.recorder import Recorder
 from agent_reach.probe.scope import current, process
 from agent_reach.values import as_name, as_number
@@ -59,7 +59,7 @@ def init(
         if _patterns_compile(choices.redact) and _start(choices):
             process.version = choices.version
             process.inherited = read_parent(os.environ, ours_only=True)
-            carry_into_threads()
+            propagate_into_threads()
             _watch_process()
     except Exception as error:
         fault(error)

@@ -51,12 +51,12 @@ class Transcript:
         self._id_prefix = id_prefix
         self._waiting: dict[_Call, None] = {}
         self._running: dict[Scope, _Call] = {}
-        self._made_up: list[_Call] = []
+        self._inferred: list[_Call] = []
         self._call_ids: set[str | None] = set()
         self._decisions: dict[int, int] = {}
         self._latest = -1
-        self._heard: set[tuple[int, int]] = set()
-        self._told: Counter[str | None] = Counter()
+        self._seen_inputs: set[tuple[int, int]] = set()
+        self._recorded_directly: Counter[str | None] = Counter()
 
     @property
     def busy(self) -> bool:
@@ -73,7 +73,7 @@ class Transcript:
             for call in event.calls:
                 self._learn(call.name, call.arguments)
         early = self._take_back(note.start, exchange.outputs)
-        for event in self._fresh(exchange):
+        for event in self._unrecorded_inputs(exchange):
             self._add_seen(replace(event, time=note.start), scope)
         facts = {"input_tokens": exchange.input_tokens, "output_tokens": exchange.output_tokens}
         for event in exchange.outputs:
@@ -96,7 +96,7 @@ class Transcript:
         if outer and outer.runner is scope.parent and _is_same(outer.call, note):
             each = outer
         else:
-            each = self.waiting_for(note.names, note.arguments, note.call_id) or self._make_up(note)
+            each = self.waiting_for(note.names, note.arguments, note.call_id) or self._infer_decision(note)
         each.started, each.runner = each.started or note.time, scope
         self._running[scope] = each
 
@@ -113,11 +113,11 @@ class Transcript:
         took = round(note.time - (each.started or note.time), 6)
         text = cut(result, note.limit) if result and len(result) > note.limit + CUT_MARK else result
         event = Event("tool", text, status=note.status, time=note.time, duration=took)
-        self._answer(each, _signed(event, note.scope))
+        self._answer(each, _with_agent(event, note.scope))
 
     def said(self, event: Event, scope: Scope) -> None:
         """A message recorded on purpose. Where it is what a model just said, the two are one."""
-        event = _signed(event, scope)
+        event = _with_agent(event, scope)
         text = self._privacy.event(event).content
         if event.role == "assistant" and not event.calls and self._latest >= 0:
             latest = self.events[self._latest]
@@ -127,10 +127,10 @@ class Transcript:
             is_reply = latest.duration is not None and not latest.calls and not latest.recipient
             if is_reply and latest.content == text and latest.agent in (None, event.agent):
                 self._put(self._latest, replace(latest, agent=event.agent, recipient=event.recipient))
-                self._told[text] += 1
+                self._recorded_directly[text] += 1
                 return
         if event.role == "user" or event.recipient:
-            self._told[text] += 1
+            self._recorded_directly[text] += 1
         for call in event.calls:
             self._learn(call.name, call.arguments)
         self._add_seen(event, scope)
@@ -149,7 +149,7 @@ class Transcript:
     def _recent(self) -> list[_Call]:
         return list(islice(reversed(self._waiting), _LOOK_BACK))
 
-    def _fresh(self, exchange: ModelExchange) -> list[Event]:
+    def _unrecorded_inputs(self, exchange: ModelExchange) -> list[Event]:
         """The messages of a model call that are not yet recorded."""
         inputs = exchange.inputs
         said = [index for index, event in enumerate(inputs) if event.role == "assistant"]
@@ -162,23 +162,26 @@ class Transcript:
             anchor, start = self._latest, said[-1] + 1
         else:
             anchor, start = self._latest if exchange.follows else -1, 0
-        fresh, heard = [], set()
+        unrecorded, seen = [], set()
         for event in inputs[start:]:
             if event.role in ("system", "user"):
                 place = (-1 if event.role == "system" else anchor, message_key(event))
-                heard.add(place)
-                if place in self._heard or self._was_told(event):
+                seen.add(place)
+                if place in self._seen_inputs or self._was_recorded_directly(event):
                     continue
             elif event.role == "assistant" and message_key(event) in self._decisions:
                 continue
-            fresh.append(event)
-        self._heard |= heard
-        return fresh
+            unrecorded.append(event)
+        self._seen_inputs |= seen
+        return unrecorded
 
-    def _was_told(self, event: Event) -> bool:
-        if not self._told or not self._told[text := self._privacy.event(event).content]:
+    def _was_recorded_directly(self, event: Event) -> bool:
+        if (
+            not self._recorded_directly
+            or not self._recorded_directly[text := self._privacy.event(event).content]
+        ):
             return False
-        self._told[text] -= 1
+        self._recorded_directly[text] -= 1
         return True
 
     def _add_seen(self, event: Event, scope: Scope) -> None:
@@ -190,20 +193,20 @@ class Transcript:
             ]
             if fits:
                 nearest = [each for each in fits if each.decision == fits[0].decision]
-                self._answer(nearest[-1], _signed(event, scope))
+                self._answer(nearest[-1], _with_agent(event, scope))
             elif event.call_id not in self._call_ids and event.call_id:
                 self._call_ids.add(event.call_id)
-                self._append(_signed(event, scope))
+                self._append(_with_agent(event, scope))
         elif event.role != "assistant":
             self._append(event)
-        elif (index := self._append(_signed(event, scope))) is not None:
+        elif (index := self._append(_with_agent(event, scope))) is not None:
             self._latest = self._decisions[message_key(event)] = index
-            self._made_up.clear()
+            self._inferred.clear()
             for call in event.calls:
                 self._waiting[_Call(call, index)] = None
                 self._call_ids.add(call.id)
 
-    def _make_up(self, note: Called) -> _Call:
+    def _infer_decision(self, note: Called) -> _Call:
         """A decision for a call that no model asked for.
 
         Calls that overlap without one being inside the other are one decision.
@@ -212,8 +215,8 @@ class Transcript:
             note.names[0], note.arguments, note.call_id or f"{self._id_prefix}-{len(self._call_ids)}"
         )
         self._call_ids.add(call.id)
-        last = self._made_up[-1] if self._made_up else None
-        decision = _signed(Event("assistant", calls=(call,), time=note.time), note.scope)
+        last = self._inferred[-1] if self._inferred else None
+        decision = _with_agent(Event("assistant", calls=(call,), time=note.time), note.scope)
         index: int | None
         if (
             last
@@ -231,12 +234,12 @@ class Transcript:
         each = _Call(call, -1 if index is None else index)
         if index is not None:
             self._waiting[each] = None
-            self._made_up = [*self._made_up[-_LOOK_BACK:], each]
+            self._inferred = [*self._inferred[-_LOOK_BACK:], each]
         return each
 
     def _take_back(self, start: float, outputs: Sequence[Event]) -> list[tuple[_Call, Event | None]]:
         """Undo calls that ran while the decision that asked for them was still streaming."""
-        early = [each for each in self._made_up if (each.started or 0) >= start]
+        early = [each for each in self._inferred if (each.started or 0) >= start]
         asked = Counter(call.name for event in outputs for call in event.calls)
         if not early or Counter(each.call.name for each in early) - asked:
             return []
@@ -246,7 +249,7 @@ class Transcript:
         taken = [(each, self.events[each.answer] if each.answer else None) for each in early]
         for each in early:
             self._waiting.pop(each, None)
-        del self.events[first:], self._made_up[-len(early) :]
+        del self.events[first:], self._inferred[-len(early) :]
         self.changed = min(self.changed, first)
         return taken
 
@@ -278,7 +281,7 @@ def _is_same(call: ToolCall, note: Called) -> bool:
     return call.name in note.names or (bool(note.arguments) and call.arguments == note.arguments)
 
 
-def _signed(event: Event, scope: Scope) -> Event:
+def _with_agent(event: Event, scope: Scope) -> Event:
     if scope.agent is None and scope.node is None:
         return event
     metadata: Mapping[str, Any] | None = event.metadata

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_reach.ingest import json_stream as _json_stream
+from agent_reach.ingest import json_stream
 from agent_reach.ingest.json_stream import read_records
 
 values = st.recursive(
@@ -49,7 +49,7 @@ def test_any_text_is_read_to_its_end(text):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_records_may_straddle_the_chunks(layout, monkeypatch):
-    monkeypatch.setattr(_json_stream, "_CHUNK", 64)
+    monkeypatch.setattr(json_stream, "_CHUNK", 64)
     rows = [{"n": number, "text": "é\\" * number * 97} for number in range(60)]
     assert [record.value for record in read(layout(rows))] == rows
 

@@ -15,7 +15,7 @@ from span_strategies import decoded, scattered, traces
 from spans import as_otlp, genai, read, span, story, story_of, tool, traced
 
 from agent_reach.errors import StoreError
-from agent_reach.ingest import pipeline as _pipeline
+from agent_reach.ingest import pipeline as pipeline_module
 from agent_reach.ingest.live_spans import ingest_spans
 from agent_reach.ingest.pipeline import Pipeline
 from agent_reach.ingest.rules import Rules
@@ -202,7 +202,7 @@ def test_spans_are_not_kept_without_their_run(pipeline, monkeypatch):
 
     spans = traced(TALK)
     with monkeypatch.context() as patch, pytest.raises(StoreError):
-        patch.setattr(_pipeline, "_put", fail)
+        patch.setattr(pipeline_module, "_put", fail)
         send(pipeline, *spans)
     assert send(pipeline, *spans) == {"added": 1}
 

@@ -8,8 +8,8 @@ import pytest
 from projects import add, contents, shop_runs
 
 from agent_reach.errors import StoreError
-from agent_reach.migrations import neo4j as _neo4j
-from agent_reach.migrations import sqlite as _sqlite
+from agent_reach.migrations import neo4j as neo4j_module
+from agent_reach.migrations import sqlite as sqlite_module
 from agent_reach.migrations.steps import steps
 from agent_reach.store.opening import open_store
 
@@ -24,8 +24,8 @@ def set_format(db, store, version):
 
 def with_step(monkeypatch, sqlite, neo4j):
     """As a later release would have it."""
-    monkeypatch.setattr(_sqlite, "steps", lambda store: [*steps(store), sqlite])
-    monkeypatch.setattr(_neo4j, "steps", lambda store: [*steps(store), neo4j])
+    monkeypatch.setattr(sqlite_module, "steps", lambda store: [*steps(store), sqlite])
+    monkeypatch.setattr(neo4j_module, "steps", lambda store: [*steps(store), neo4j])
 
 
 def test_a_later_step_is_applied_once_and_this_release_then_refuses_the_data(db, store, project, cli):
@@ -82,7 +82,7 @@ def test_another_programs_file_is_refused_and_untouched(tmp_path):
 
 def test_only_servers_before_5_26_are_refused():
     for version in ("5.26.0", "5.27-aura", "2026.08.1"):
-        _neo4j.refuse_old_server(version, "there")
+        neo4j_module.refuse_old_server(version, "there")
     for version in ("4.4.40", "5.9.0"):
         with pytest.raises(StoreError, match=r"5\.26 or later"):
-            _neo4j.refuse_old_server(version, "there")
+            neo4j_module.refuse_old_server(version, "there")

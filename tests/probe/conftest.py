@@ -11,10 +11,7 @@ import pytest
 import agent_reach as reach
 from agent_reach.ingest.reading import start_reading
 from agent_reach.model import Run
-from agent_reach.probe import guard as _guard
-from agent_reach.probe import privacy as _privacy
-from agent_reach.probe import scope as _scope
-from agent_reach.probe import setup as _setup
+from agent_reach.probe import guard, privacy, scope, setup
 
 PREAMBLE = """
 import os, sys, time
@@ -37,13 +34,13 @@ def clean_probe(monkeypatch, tmp_path):
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
     monkeypatch.setenv("AGENT_REACH_STRICT", "1")
     monkeypatch.setenv("AGENT_REACH_SPOOL", str(tmp_path / "spool"))
-    monkeypatch.setattr(_scope.process, "forked", False)
-    for state in (_guard.counts, _guard._warned, _privacy.policies):
+    monkeypatch.setattr(scope.process, "forked", False)
+    for state in (guard.counts, guard._warned, privacy.policies):
         state.clear()
-    _scope.innermost.set(None)
+    scope.innermost.set(None)
     yield
     reach.unpatch()
-    _setup.shutdown()
+    setup.shutdown()
     assert not strangers
     assert not reach.stats().faults or "AGENT_REACH_STRICT" not in os.environ
 

@@ -11,10 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import agent_reach as reach
-from agent_reach.probe import recorder as _recorder
-from agent_reach.probe import setup as _setup
-from agent_reach.probe import spool as _spool
-from agent_reach.probe import transcript as _transcript
+from agent_reach.probe import recorder, setup, spool, transcript
 from agent_reach.store.opening import open_store
 
 work = reach.trace_action("work")(lambda name: name)
@@ -42,7 +39,7 @@ def web_app():
         server.ids = lambda: [record["run_id"] for *_, records in server.received for record in records]
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
-        _setup.shutdown()
+        setup.shutdown()
         server.shutdown()
 
 
@@ -71,7 +68,7 @@ def test_runs_wait_out_an_outage_and_go_with_the_next_init(status, web_app, capl
     web_app.answer = lambda records: status
     reach.init("shop", web_app.url)
     attempt("a", "b")
-    _setup.shutdown()
+    setup.shutdown()
     assert f"answered {status}" in caplog.text and "They go with the next `init`" in caplog.text
 
     web_app.answer = lambda records: 200
@@ -108,9 +105,9 @@ def test_a_server_that_never_answers_holds_up_neither_the_agent_nor_its_exit(
 ):
     monkeypatch.setenv("AGENT_REACH_EXIT_SECONDS", "1")
     script = """
-        from agent_reach.probe import recorder as _recorder
-        from agent_reach.probe import senders as _senders
-        _recorder.SETTLE_SECONDS = _senders._TIMEOUT = 1_000
+        from agent_reach.probe import recorder
+        from agent_reach.probe import senders
+        recorder.SETTLE_SECONDS = senders._TIMEOUT = 1_000
         reach.init("shop", sys.argv[1])
         for number in range(3):
             with reach.run():
@@ -147,29 +144,29 @@ def test_runs_go_through_redis_to_a_worker_even_if_redis_was_down(redis, start_w
 
 
 def test_a_full_spool_drops_runs_and_counts_them(web_app, monkeypatch):
-    monkeypatch.setattr(_spool, "MAX_SPOOL_BYTES", -1)
+    monkeypatch.setattr(spool, "MAX_SPOOL_BYTES", -1)
     reach.init("shop", web_app.url)
     attempt("a", "b")
     assert reach.flush(60) and reach.stats().dropped_runs == 2
 
 
 def test_a_stalled_disk_bounds_memory_and_what_is_dropped_is_reported(monkeypatch, read_runs, caplog):
-    free, write = threading.Event(), _recorder.RunFile.write
-    monkeypatch.setattr(_recorder, "MAX_QUEUED_BYTES", 100_000)
-    monkeypatch.setattr(_recorder.RunFile, "write", lambda *given: free.wait(60) and write(*given))
+    free, write = threading.Event(), recorder.RunFile.write
+    monkeypatch.setattr(recorder, "MAX_QUEUED_BYTES", 100_000)
+    monkeypatch.setattr(recorder.RunFile, "write", lambda *given: free.wait(60) and write(*given))
     reach.init("shop", "sessions")
     attempt("first")
     with reach.run():
         assert all(work("word " * 200) for _ in range(500))
     free.set()
-    _setup.shutdown()
+    setup.shutdown()
     kept = sum(event.role == "assistant" for event in read_runs()[1].events)
     assert 0 < kept < 50 and 500 - kept <= reach.stats().dropped_events <= 501 - kept
     assert "events and 0 runs were dropped" in caplog.text
 
 
 def test_a_run_past_its_size_limit_says_how_much_is_missing(monkeypatch, recorded):
-    monkeypatch.setattr(_transcript, "MAX_RUN_BYTES", 2_000)
+    monkeypatch.setattr(transcript, "MAX_RUN_BYTES", 2_000)
     with reach.run():
         for number in range(20):
             work(number)
@@ -211,10 +208,10 @@ def test_a_fault_in_the_probe_is_counted_and_never_reaches_the_agent(broken, mon
 
 
 def test_a_long_open_run_is_not_written_again_from_its_start(monkeypatch, recorded):
-    from agent_reach.probe import run_file as _run_file
+    from agent_reach.probe import run_file
 
-    written, encode = [], _run_file.encode
-    monkeypatch.setattr(_run_file, "encode", lambda value: written.append(value) or encode(value))
+    written, encode = [], run_file.encode
+    monkeypatch.setattr(run_file, "encode", lambda value: written.append(value) or encode(value))
     with reach.run(metadata={"note": "long " * 50}) as run:
         for _ in range(60):
             work("word " * 6_000)

@@ -71,8 +71,8 @@ def test_two_lines_are_enough_and_exit_writes_the_rest(python, read_runs):
 @pytest.mark.parametrize("leaving", ["os._exit(0)", "sys.exit(0)"])
 def test_a_forked_childs_events_arrive_once(leaving, python, read_runs):
     script = f"""
-        from agent_reach.probe import recorder as _recorder
-        _recorder.SETTLE_SECONDS = 30
+        from agent_reach.probe import recorder
+        recorder.SETTLE_SECONDS = 30
         reach.init("shop", "sessions")
         with reach.run():
             work("before")
@@ -90,8 +90,8 @@ def test_a_forked_childs_events_arrive_once(leaving, python, read_runs):
 def test_the_runs_of_a_pools_workers_arrive_once(python, read_runs):
     script = """
         import multiprocessing
-        from agent_reach.probe import recorder as _recorder
-        _recorder.SETTLE_SECONDS = 30
+        from agent_reach.probe import recorder
+        recorder.SETTLE_SECONDS = 30
 
         def attempt(name):
             with reach.run():

@@ -5,9 +5,7 @@ import json
 import pytest
 
 import agent_reach as reach
-from agent_reach.probe import privacy as _privacy
-from agent_reach.probe import scope as _scope
-from agent_reach.probe import setup as _setup
+from agent_reach.probe import privacy, scope, setup
 
 
 @pytest.fixture(autouse=True)
@@ -15,9 +13,9 @@ def clean_probe(monkeypatch):
     monkeypatch.setenv("AGENT_REACH_STRICT", "1")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     yield
-    _setup.shutdown()
-    _privacy.policies.clear()
-    _scope.innermost.set(None)
+    setup.shutdown()
+    privacy.policies.clear()
+    scope.innermost.set(None)
 
 
 class Sessions:

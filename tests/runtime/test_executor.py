@@ -8,7 +8,7 @@ from runtime_parts import ANN, Spy, agreeing, read, scripted, write
 
 import agent_reach as reach
 from agent_reach.runtime import Failure, Monitor, Step, StepError
-from agent_reach.runtime import recoveries as _recoveries
+from agent_reach.runtime import recoveries as recoveries_module
 from agent_reach.runtime.contracts import fit
 
 WRITTEN = {"type": "string", "format": "%Y-%m-%d %H:%M:%S"}
@@ -17,7 +17,7 @@ SECONDS = {"type": "integer", "format": "unix-seconds"}
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(_recoveries, "_FIRST_PAUSE", 0)
+    monkeypatch.setattr(recoveries_module, "_FIRST_PAUSE", 0)
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent_reach.scheduler import Action, ReachabilityGraph, State
-from agent_reach.scheduler import search as _search
+from agent_reach.scheduler import Action, ReachabilityGraph, State, search
 
 FEATURES, VALUES = "abcd", "xyz"
 
@@ -117,7 +116,7 @@ def expected(actions, goal, start, steps):
 @pytest.mark.parametrize("form", ["tables", "tables, indexed meeting", "callables"])
 def test_status_cheapest_and_most_robust_agree_with_brute_force(form, monkeypatch):
     if "indexed" in form:
-        monkeypatch.setattr(_search, "_FEW", 0)
+        monkeypatch.setattr(search, "_FEW", 0)
     statuses = set()
     for seed in range(400):
         actions, goal, start, steps = random_model(seed)

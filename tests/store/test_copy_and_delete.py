@@ -8,13 +8,13 @@ from projects import add, contents, shop_runs, verdict
 
 from agent_reach.errors import StoreError
 from agent_reach.ingest.pipeline import Pipeline
-from agent_reach.store import copy_and_delete as _moving
+from agent_reach.store import copy_and_delete
 from agent_reach.store.opening import open_store
 
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(_moving, "_BATCH", 5)
+    monkeypatch.setattr(copy_and_delete, "_BATCH", 5)
 
 
 def test_a_project_goes_there_and_back_with_nothing_lost(cli, db, store, project, small_batches):
@@ -41,12 +41,14 @@ def test_a_copy_outlasts_ingest_but_not_a_rebuild(store, project, small_batches)
     found, last = store.project(project), store.trajectories(project)[-1]
     changed = shop_runs(2)[1] | {"run_id": last.run_id}
     with closing(open_store(None)) as target:
-        _moving.copy_project(store, found, target, "live", lambda _: add(store, project, [changed]))
+        copy_and_delete.copy_project(store, found, target, "live", lambda _: add(store, project, [changed]))
         assert target.transitions("live") == store.transitions(project)
         assert target.states("live") == store.states(project)
 
         with pytest.raises(StoreError, match="rebuilt"):
-            _moving.copy_project(store, found, target, "torn", lambda _: Pipeline(store, project).rebuild())
+            copy_and_delete.copy_project(
+                store, found, target, "torn", lambda _: Pipeline(store, project).rebuild()
+            )
         assert [each.name for each in target.projects()] == ["live"]
 
 

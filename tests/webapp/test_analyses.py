@@ -7,14 +7,13 @@ from projects import eventually, shop_runs
 
 from agent_reach.graph import EVERYTHING, Filter, run_key
 from agent_reach.store.copy_and_delete import delete_project
-from agent_reach.webapp import analyses as _analyses
-from agent_reach.webapp import backend as _backend
+from agent_reach.webapp import analyses, backend
 
 
 @pytest.fixture
 def client(web_client, monkeypatch):
     """`client.made` lists the analyses begun, and they wait while `client.gate` is clear."""
-    made, analyse = web_client("graph.db"), _backend.analyse_project
+    made, analyse = web_client("graph.db"), backend.analyse_project
     made.made, made.gate = [], threading.Event()
     made.gate.set()
 
@@ -23,7 +22,7 @@ def client(web_client, monkeypatch):
         assert made.gate.wait(60)
         return analyse(store, project, where)
 
-    monkeypatch.setattr(_backend, "analyse_project", watched)
+    monkeypatch.setattr(backend, "analyse_project", watched)
     post(made, shop_runs(12))
     return made
 
@@ -31,7 +30,7 @@ def client(web_client, monkeypatch):
 @pytest.fixture
 def large(monkeypatch):
     """Every analysis counts as large."""
-    monkeypatch.setattr(_analyses, "LARGE", 0)
+    monkeypatch.setattr(analyses, "LARGE", 0)
 
 
 def test_concurrent_requests_share_one_analysis(client):
@@ -79,7 +78,7 @@ def test_a_project_made_afresh_never_shows_the_old_one(client, large):
 
 
 def test_the_least_recently_used_analyses_are_dropped(client, monkeypatch):
-    monkeypatch.setattr(_analyses, "_MOST_ANALYSES", 2)
+    monkeypatch.setattr(analyses, "_MOST_ANALYSES", 2)
     for query in ("", "version=v1", "", "version=v2", "", "version=v1"):
         page(client, f"/runs?{query}")
     v1, v2 = Filter(versions=("v1",)), Filter(versions=("v2",))

@@ -6,7 +6,7 @@ from browsing import page, part, post, state_called, summary, text
 from projects import LEXICAL, add, shop_runs
 
 from agent_reach.ingest.pipeline import Pipeline
-from agent_reach.migrations import sqlite as _sqlite
+from agent_reach.migrations import sqlite
 from agent_reach.migrations.steps import steps
 from agent_reach.store.copy_and_delete import copy_project, delete_project
 from agent_reach.store.marks import Mark
@@ -109,7 +109,7 @@ def test_marks_are_copied_with_their_project_and_deleted_with_it(store, project)
 
 def test_a_file_from_before_marks_opens_and_takes_them(monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr(_sqlite, "steps", lambda store: steps(store)[:1])
+        earlier.setattr(sqlite, "steps", lambda store: steps(store)[:1])
         with closing(SqliteStore("graph.db")) as store:
             add(store, "shop", shop_runs(6))
     with closing(SqliteStore("graph.db")) as store:

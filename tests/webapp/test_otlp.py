@@ -24,7 +24,7 @@ from spans import as_otlp, read, span, tool, traced
 
 from agent_reach.store.bodies import unpack
 from agent_reach.store.opening import open_store
-from agent_reach.webapp import request as _request
+from agent_reach.webapp import request
 from agent_reach.workers.dead_letters import DeadLetters
 from agent_reach.workers.queue import QUEUE
 from agent_reach.workers.spans import INGEST_SPANS
@@ -115,7 +115,7 @@ def test_one_bad_span_in_a_hundred_is_a_partial_success(client, kind, damage):
 @either_encoding
 def test_each_refusal_has_its_status_and_its_cause(web_client, client, kind, monkeypatch):
     body, zipped = encoded(traced(TALK), kind), {"Content-Encoding": "gzip"}
-    monkeypatch.setattr(_request, "MAX_BODY_BYTES", len(body) - 1)
+    monkeypatch.setattr(request, "MAX_BODY_BYTES", len(body) - 1)
     for answer, status, cause in (
         (post(client, body[:-9], kind), 400, "not valid"),
         (post(client, body, kind, **zipped), 400, "gzip"),

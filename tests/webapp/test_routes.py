@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from projects import shop_runs
 
-from agent_reach.webapp import request as _request
+from agent_reach.webapp import request
 
 
 @pytest.fixture
@@ -94,7 +94,7 @@ def test_a_malformed_request_is_refused_with_its_cause(client, url, body, header
 
 
 def test_an_oversized_body_is_refused_zipped_or_not(web_client, monkeypatch):
-    monkeypatch.setattr(_request, "MAX_BODY_BYTES", 1000)
+    monkeypatch.setattr(request, "MAX_BODY_BYTES", 1000)
     client = web_client("graph.db")
     client.application.config["MAX_CONTENT_LENGTH"] = 1000
     for body in (b" " * 1001, gzip.compress(b" " * 1001)):

@@ -17,8 +17,8 @@ from agent_reach.workers.upkeep import WEEKLY
 HURRIED = """
 import sys
 from agent_reach.cli.main import main
-from agent_reach.workers import upkeep as _upkeep
-_upkeep.WEEKLY = 1.0
+from agent_reach.workers import upkeep
+upkeep.WEEKLY = 1.0
 main(["worker", *sys.argv[1:]])
 """
 
