@@ -79,8 +79,8 @@ def explore(
             )
     own_rules = Rules.from_json(settings.rules)
     preparer, redactor = Preparer(own_rules, settings.reducer_version), Redactor(own_rules.redact)
-    ground = KnownStates(settings, view, lambda run: preparer.interpret(redactor.run(run)))
-    search = Search(ground, decide, toolbox, Limits(rollouts, max_edges, budget))
+    known = KnownStates(settings, view, lambda run: preparer.interpret(redactor.run(run)))
+    search = Search(known, decide, toolbox, Limits(rollouts, max_edges, budget))
     search.run(recorded, list(_openings(requests, next(iter(recorded.values()), None))))
     return exploration_json(search, recorded)
 

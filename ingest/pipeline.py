@@ -15,7 +15,7 @@ from agent_reach.ingest.run_parts import Joining
 from agent_reach.ingest.settings import Choices
 from agent_reach.model import Addition, Expectation, Label, Run
 from agent_reach.reducer.embedders import Embedder
-from agent_reach.reducer.prefetch import embedding_ahead
+from agent_reach.reducer.prefetch import prefetching_embeddings
 from agent_reach.reducer.reducer import Reducer, gists_of
 from agent_reach.reducer.situations import Walk
 from agent_reach.reducer.vectors import GistVectors
@@ -76,7 +76,7 @@ class Pipeline:
         store: Store,
         project: str,
         choices: Choices | None = None,
-        progress: Callable[[int], object] = int,
+        progress: Callable[[int], object] = lambda count: None,
     ):
         self.store = store
         self.name = project
@@ -106,7 +106,7 @@ class Pipeline:
     def ingest_in_key_order(self, items: Iterable[Addition]) -> Tally:
         """Store runs so that the states do not depend on the order in which they came."""
         settings = self.choices.within(self.store.project(self.name))
-        with embedding_ahead(self._tools_for(settings)[1]) as offer:
+        with prefetching_embeddings(self._tools_for(settings)[1]) as offer:
             prepared, labels = self._prepare(items, settings, offer)
         prepared.sort(key=lambda each: each.run.trajectory.key)
         tally = self._merge([], labels, settings)

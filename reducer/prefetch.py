@@ -23,7 +23,7 @@ _BATCH = 128
 
 
 @contextmanager
-def embedding_ahead(embedder: Embedder) -> Iterator[Callable[[Walk], None]]:
+def prefetching_embeddings(embedder: Embedder) -> Iterator[Callable[[Walk], None]]:
     """Yields a function to call with each walk. It only fills the cache, so it changes no result.
 
     Any fault is left for the real embedding to meet and report.

@@ -65,7 +65,7 @@ def walk(run: Run) -> Walk:
             place = pairs.get(index)
             context.receive(event, run.events[place[0]].calls[place[1]] if place else None)
         elif event.role == "user":
-            context.hear(event)
+            context.add_message(event)
     return Walk((*situations, context.situation()), tuple(steps))
 
 
@@ -108,7 +108,7 @@ class _Context:
             if not self._pending[call.name]:
                 del self._pending[call.name]
 
-    def hear(self, event: Event) -> None:
+    def add_message(self, event: Event) -> None:
         self._settle_results()
         before = self._signature
         # A note that follows a result does not hide how the call went.

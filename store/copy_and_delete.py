@@ -20,7 +20,11 @@ _BATCH = 500
 
 
 def copy_project(
-    source: Store, project: Project, target: Store, name: str, progress: Callable[[int], object] = int
+    source: Store,
+    project: Project,
+    target: Store,
+    name: str,
+    progress: Callable[[int], object] = lambda count: None,
 ) -> int:
     """Make a new project `name` in `target`, and return its number of runs. If this fails, it is removed.
 

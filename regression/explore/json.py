@@ -17,10 +17,10 @@ _CERTAIN = 3  # Counts as neither seen once nor seen twice.
 
 
 def exploration_json(search: Search, recorded: Mapping[int, Run]) -> dict[str, Any]:
-    ground = search.ground
+    known = search.known
     return {
         "format_version": EXPLORATION_FORMAT_VERSION,
-        "coverage": coverage_json(len(ground.observed), _reachable(search)),
+        "coverage": coverage_json(len(known.observed), _reachable(search)),
         "complete": not search.unexpanded,
         "unexpanded": len(search.unexpanded),
         "spent": {
@@ -29,12 +29,12 @@ def exploration_json(search: Search, recorded: Mapping[int, Run]) -> dict[str, A
             "failed_decisions": len(search.errors),
         },
         "first_error": next(iter(search.errors), None),
-        "states": [_state(search, state) for state in (*search.origins, *ground.observed)],
+        "states": [_state(search, state) for state in (*search.origins, *known.observed)],
         "edges": [
             asdict(edge)
             | {
                 "rollouts": search.rollouts[edge.source],
-                "estimated": (edge.action, edge.target) not in ground.taken[edge.source],
+                "estimated": (edge.action, edge.target) not in known.taken[edge.source],
             }
             for edge in search.edges
             if edge.target
@@ -50,22 +50,22 @@ def _state(search: Search, state: str) -> dict[str, Any]:
     origin = search.origins.get(state)
     return {
         "id": state,
-        "caption": search.ground.states[state].caption,
+        "caption": search.known.states[state].caption,
         "estimated": origin is not None,
-        "runs": search.ground.observed[state],
+        "runs": search.known.observed[state],
         **(origin._asdict() if origin else {}),
     }
 
 
 def _reachable(search: Search) -> Estimate:
     """Each state left unexpanded may hide as many new states as an expanded one did."""
-    sightings = Counter(search.ground.observed)
+    sightings = Counter(search.known.observed)
     for edge in search.edges:
         if edge.target:
             sightings[edge.target] += edge.sampled or _CERTAIN
     for state, origin in search.origins.items():
         sightings[state] += _CERTAIN * (origin.source is None)
-    seen = richness(sightings.values(), len(search.ground.trajectories) + search.rollouts.total())
+    seen = richness(sightings.values(), len(search.known.trajectories) + search.rollouts.total())
     left, expanded = len(search.unexpanded), max(1, len(search.rollouts))
     hidden = left * sum(origin.source is not None for origin in search.origins.values()) / expanded
     return Estimate(seen.value + hidden, seen.low, seen.high + 2 * hidden + left)
@@ -73,7 +73,7 @@ def _reachable(search: Search) -> Estimate:
 
 def _unused_tools(search: Search, recorded: Mapping[int, Run]) -> Iterator[dict[str, Any]]:
     """Tools that no recorded run calls, with the number of runs in which the agent could have."""
-    trajectories, toolbox = search.ground.trajectories, search.toolbox
+    trajectories, toolbox = search.known.trajectories, search.toolbox
     called = {
         call.tool for trajectory in trajectories for step in trajectory.path.steps for call in step.calls
     }
@@ -87,7 +87,7 @@ def _unused_tools(search: Search, recorded: Mapping[int, Run]) -> Iterator[dict[
                 for index, run in recorded.items()
             )
             wanted = any(
-                edge.source in search.ground.observed
+                edge.source in search.known.observed
                 and tool in (part.partition(":")[0] for part in edge.action.split("+"))
                 for edge in search.edges
             )

@@ -47,9 +47,9 @@ class Origin(NamedTuple):
 
 class Search:
     def __init__(
-        self, ground: KnownStates, decide: Callable[..., Any], toolbox: Toolbox, limits: Limits
+        self, known: KnownStates, decide: Callable[..., Any], toolbox: Toolbox, limits: Limits
     ) -> None:
-        self.ground, self.toolbox, self.limits = ground, toolbox, limits
+        self.known, self.toolbox, self.limits = known, toolbox, limits
         self.edges: list[Edge] = []
         self.origins: dict[str, Origin] = {}
         self.rollouts: Counter[str] = Counter()
@@ -70,15 +70,15 @@ class Search:
         return {*self._own, *self._led, *self.cut_short}
 
     def run(self, recorded: Mapping[int, Run], openings: Sequence[Run]) -> None:
-        for run, (_, state) in zip(openings, self.ground.place(openings), strict=True):
+        for run, (_, state) in zip(openings, self.known.place(openings), strict=True):
             self._arrive(state, run, Origin("never_set_up", None, None), self._own)
         decisions = (
             (depth, index, step.event)
             for index in recorded
-            for depth, step in enumerate(self.ground.trajectories[index].path.steps)
+            for depth, step in enumerate(self.known.trajectories[index].path.steps)
         )
         for depth, index, event in sorted(decisions):
-            state = self.ground.trajectories[index].path.stops[depth].state
+            state = self.known.trajectories[index].path.stops[depth].state
             if len(self._conversations[state]) < self.limits.rollouts:
                 self._queue(
                     state,
@@ -110,9 +110,9 @@ class Search:
             room = sum(not sampled for _, sampled in moves) < self.limits.max_edges
             if room and (move := self._lead(tool, conversations, state)):
                 moves.append((move, False))
-        self._follow(state, moves, blocked, queue)
+        self._record_moves(state, moves, blocked, queue)
 
-    def _follow(
+    def _record_moves(
         self, state: str, moves: list[tuple[Run, bool]], blocked: Counter[str], queue: deque[str]
     ) -> None:
         found: dict[tuple[str, str | None], Edge] = {
@@ -120,7 +120,7 @@ class Search:
         }
         arrivals: defaultdict[tuple[str, str | None], list[Run]] = defaultdict(list)
         for (run, sampled), (action, target) in zip(
-            moves, self.ground.place([run for run, _ in moves]), strict=True
+            moves, self.known.place([run for run, _ in moves]), strict=True
         ):
             found.setdefault((action, target), Edge(state, action, target, 0)).sampled += sampled
             arrivals[action, target].append(run)
@@ -135,13 +135,11 @@ class Search:
         if source in self.origins:
             return self.origins[source].reason
         return (
-            "never_set_up"
-            if any(action == taken for taken, _ in self.ground.taken[source])
-            else "never_taken"
+            "never_set_up" if any(action == taken for taken, _ in self.known.taken[source]) else "never_taken"
         )
 
     def _arrive(self, state: str, run: Run, origin: Origin, queue: deque[str]) -> None:
-        if state not in self.ground.observed:
+        if state not in self.known.observed:
             self.origins.setdefault(state, origin)
         last = run.events[-1] if run.events else None
         # After a reply it is the user's turn, and there is no user here.
@@ -181,7 +179,7 @@ class Search:
             if (call := self.toolbox.call_for(tool, run)) and call_key(tool, call.arguments) not in made:
                 if not self._affords(self.toolbox.cost([call]), state):
                     return None
-                agent = self.ground.states[state].signature.agent or None
+                agent = self.known.states[state].signature.agent or None
                 return self._after(run, Event("assistant", calls=(call,), agent=agent))
         return None
 

@@ -6,7 +6,7 @@ import pytest
 
 from agent_reach.model import Event, Run
 from agent_reach.reducer.embedders import Embedder
-from agent_reach.reducer.prefetch import embedding_ahead
+from agent_reach.reducer.prefetch import prefetching_embeddings
 from agent_reach.reducer.situations import walk
 
 WORDS = "kettle parcel refund train violin fence tablet volcano rice match module garden".split()
@@ -20,7 +20,7 @@ def empty_cache(monkeypatch, tmp_path):
 
 
 def offer_all(then=lambda: None):
-    with embedding_ahead(Embedder()) as offer:
+    with prefetching_embeddings(Embedder()) as offer:
         for each in WALKS:
             offer(each)
         then()
@@ -29,9 +29,9 @@ def offer_all(then=lambda: None):
 def test_the_child_caches_the_very_vectors_that_this_process_would_make(monkeypatch, tmp_path):
     offer_all()
     assert Embedder().worth_caching(TEXTS) == []
-    ahead = Embedder().embed(TEXTS)
+    prefetched = Embedder().embed(TEXTS)
     monkeypatch.setenv("AGENT_REACH_CACHE", str(tmp_path / "other"))
-    assert (Embedder().embed(TEXTS) == ahead).all()
+    assert (Embedder().embed(TEXTS) == prefetched).all()
 
 
 @pytest.mark.parametrize("program", ["no-such-python", "false"])
