@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from agent_reach.errors import InputError
+from agent_reach.ingest.spans.content import as_decisions, read_request, read_response
 from agent_reach.ingest.spans.conventions import RawSpan, normalise, read_score
 from agent_reach.ingest.spans.fields import first, listed, loose, nanoseconds, own_id, read_attributes
 from agent_reach.ingest.spans.gathering import Piece, attempt
 from agent_reach.ingest.spans.span import Span
+from agent_reach.messages import read_usage
 from agent_reach.values import as_name, as_number, dig, json_in_text
 
 _TYPES = frozenset("GENERATION SPAN EVENT AGENT TOOL CHAIN RETRIEVER EVALUATOR EMBEDDING GUARDRAIL".split())
@@ -40,7 +43,9 @@ def read(record: Mapping[str, Any]) -> Iterator[Span | Piece | InputError]:
         yield attempt(_score, record)
     else:
         trace = loose(fields.get("trace")) or fields
-        yield attempt(_trace, {key: value for key, value in trace.items() if key != "observations"})
+        is_alone = not any(isinstance(each, dict) for each in listed(fields.get("observations")))
+        left_out = ("observations",) if is_alone else ("observations", "input", "output")
+        yield attempt(_trace, {key: value for key, value in trace.items() if key not in left_out})
         for key, build in (("observations", _observation), ("scores", _score)):
             for each in listed(fields.get(key)) or listed(trace.get(key)):
                 if not isinstance(each, str):  # A list of traces gives only ids.
@@ -54,11 +59,15 @@ def _is_observation(fields: Mapping[str, Any]) -> bool:
 
 def _is_score(fields: Mapping[str, Any]) -> bool:
     has_value = first(fields, "value", "stringvalue") is not None
-    return has_value and "name" in fields and bool(first(fields, "traceid", "sessionid"))
+    return (
+        has_value
+        and "name" in fields
+        and bool(first(fields, "traceid", "sessionid") or dig(fields, "subject", "kind"))
+    )
 
 
 def _is_trace(fields: Mapping[str, Any]) -> bool:
-    has_signs = first(fields, "htmlpath", "projectid", "bookmarked") is not None
+    has_signs = not fields.keys().isdisjoint(("htmlpath", "projectid", "bookmarked"))
     return has_signs and {"id", "timestamp"} <= fields.keys() and "traceid" not in fields
 
 
@@ -74,7 +83,21 @@ def _trace(record: Any) -> Span:
         "service.version": first(trace, "version", "release"),
         "deployment.environment": trace.get("environment"),
     }
-    return normalise(RawSpan(trace_id, "trace", None, None, start, start, attributes, resource=resource))
+    span = normalise(RawSpan(trace_id, "trace", None, None, start, start, attributes, resource=resource))
+    return _with_conversation(span, trace.get("input"), trace.get("output"))
+
+
+def _with_conversation(span: Span, request: Any, response: Any) -> Span:
+    """As an agent's span, whose messages count only where the trace's model calls were not exported."""
+    if not request or not response:
+        return span
+    said = read_request(response) if dig(json_in_text(response), "messages") else ()
+    decisions = [index for index, event in enumerate(said) if event.role == "assistant"]
+    if decisions and any(event.role == "user" for event in said):  # A graph's output repeats its input.
+        asked, answered = said[: decisions[-1]], as_decisions(said[decisions[-1] :])
+    else:
+        asked, answered = read_request(request), read_response(response)
+    return replace(span, kind="agent", inputs=asked, outputs=answered) if answered else span
 
 
 def _score(record: Any, trace_id: Any = None) -> Span:
@@ -84,7 +107,10 @@ def _score(record: Any, trace_id: Any = None) -> Span:
     scores = read_score(
         score.get("name"), *(values[::-1] if score.get("datatype") == "CATEGORICAL" else values)
     )
-    trace, session = own_id(score.get("traceid") or trace_id), own_id(score.get("sessionid"))
+    subject = loose(score.get("subject"))
+    owners = {subject.get("kind"): subject.get("id")}
+    trace = own_id(score.get("traceid") or subject.get("traceid") or owners.get("trace") or trace_id)
+    session = own_id(score.get("sessionid") or owners.get("session"))
     if not (owner := trace or session):
         raise InputError("a score needs a trace id or a session id")
     name = f"score {own_id(score.get('id')) or ascii(scores)}"
@@ -99,7 +125,8 @@ def _amount(fields: Mapping[str, Any], *keys: str) -> float | None:
 def _observation(record: Any, trace_id: Any = None) -> Span:
     seen = loose(record)
     metadata = json_in_text(seen.get("metadata"))
-    usage = loose(seen.get("usage")) | loose(seen.get("usagedetails"))
+    usages = (read_usage(seen.get(key)) for key in ("usagedetails", "usage"))
+    sent, received = next(filter(any, usages), (None, None))
     kind = str(seen.get("type")).upper()
     request = json_in_text(seen.get("input"))
     # The LangChain integration lists the tools on offer as messages.
@@ -114,10 +141,8 @@ def _observation(record: Any, trace_id: Any = None) -> Span:
         "input.value": [each for each in request if each not in offered] if offered else request,
         "output.value": seen.get("output"),
         "llm.model_name": first(seen, "model", "providedmodelname") if kind == "GENERATION" else None,
-        "llm.token_count.prompt": _amount(usage, "input", "prompttokens", "inputtokens")
-        or _amount(seen, "prompttokens", "inputusage"),
-        "llm.token_count.completion": _amount(usage, "output", "completiontokens", "outputtokens")
-        or _amount(seen, "completiontokens", "outputusage"),
+        "llm.token_count.prompt": sent or _amount(seen, "prompttokens", "inputusage"),
+        "llm.token_count.completion": received or _amount(seen, "completiontokens", "outputusage"),
         "llm.cost.total": cost,
         "gen_ai.tool.definitions": [each["content"] for each in offered] or dig(request, "tools"),
         "tool.id": dig(metadata, "tool_call_id"),

@@ -63,19 +63,23 @@ def _span(run: dict[str, Any]) -> Span:
     metadata = json_in_text(extra.get("metadata") or run.get("metadata"))
     inputs, outputs = json_in_text(run.get("inputs")), json_in_text(run.get("outputs"))
     counted = response_usage(metadata)
+    kind = str(run.get("runtype")).lower()
+    parents = listed(run.get("parentrunids"))
     attributes = {
-        "langsmith.span.kind": run.get("runtype"),
+        "langsmith.span.kind": kind,
+        "session.id": run.get("threadid"),
         "input.value": inputs,
         "output.value": outputs,
         "tool.id": extra.get("toolcallid"),
         "task_id": run.get("referenceexampleid"),
         "metadata": metadata,
     }
-    if run.get("runtype") == "llm":
+    if kind == "llm":
         attributes |= {
             "llm.model_name": dig(metadata, "ls_model_name") or dig(extra, "invocationparams", "model"),
             "llm.token_count.prompt": run.get("prompttokens") or counted[0],
             "llm.token_count.completion": run.get("completiontokens") or counted[1],
+            "llm.token_count.total": run.get("totaltokens"),
             "llm.cost.total": run.get("totalcost"),
             "gen_ai.response.id": dig(outputs, "llm_output", "id") or dig(outputs, "id"),
             "gen_ai.tool.definitions": dig(extra, "invocationparams", "tools") or dig(inputs, "tools"),
@@ -84,12 +88,12 @@ def _span(run: dict[str, Any]) -> Span:
         RawSpan(
             _trace_id(run),
             run["id"],
-            own_id(run.get("parentrunid")),
+            own_id(run.get("parentrunid") or (parents[-1] if parents else None)),
             run.get("name"),
             nanoseconds(run.get("starttime")),
             nanoseconds(run.get("endtime")),
             {key: value for key, value in attributes.items() if value is not None},
-            as_name(run.get("error") or None) or ("" if run.get("status") == "error" else None),
+            as_name(run.get("error") or None) or ("" if str(run.get("status")).lower() == "error" else None),
             scores=tuple(_scores(run)),
         )
     )

@@ -1,4 +1,4 @@
-"""A mini-swe-agent trajectory. The command is in the reply's text, and its result is the next user message."""
+"""A mini-swe-agent trajectory. A command is a tool call, or is in the reply's text and answered by a user message."""
 
 from __future__ import annotations
 
@@ -10,13 +10,15 @@ from typing import Any
 from agent_reach.errors import InputError
 from agent_reach.ingest.formats.chat import read_run
 from agent_reach.ingest.times import UnreadTime
-from agent_reach.messages import read_text
+from agent_reach.messages import read_messages, read_text
 from agent_reach.model import Run
 from agent_reach.values import dig
 
 _FENCE = re.compile(r"```(?:bash|mswea_bash_command)[ \t]*+\n")
 _RETURN_CODE = re.compile(r"\s*(?:<exception>|<returncode>(-?\d+)</returncode>)")
 _TIMED_OUT = re.compile(r"The last command <command>.*</command> timed out", re.S)
+_EXCEPTION_TIMED_OUT = re.compile(r"\s*<exception>(?:(?!</exception>).)*?timed out after", re.S)
+_TIMEOUT = re.compile(r"^\w*Timeout|timed out after")
 _FORMAT_ERROR = re.compile(r"EXACTLY ONE action|^Format error")
 _MALFORMED = (
     "malformed_reply"  # A reply that the harness refused is a failed call, so that it is counted as one.
@@ -46,36 +48,80 @@ def read(record: Mapping[str, Any]) -> Iterator[Run | UnreadTime]:
 
 
 def _messages(messages: list[Any]) -> Iterator[Any]:
-    waiting = False
+    waiting = 0
     for message, following in zip_longest(messages, messages[1:]):
         role = dig(message, "role")
-        if role == "assistant":
+        if role == "assistant" or dig(message, "object") == "response":
             decision = _decision(message)
-            if not decision["tool_calls"] and _is_format_error(following):
-                decision["tool_calls"] = [
-                    {"name": _MALFORMED, "arguments": {"reply": message.get("content")}}
-                ]
-            waiting = bool(decision["tool_calls"])
+            if (
+                not decision["tool_calls"]
+                and _is_format_error(following)
+                and not _is_dropped_reply(following)
+            ):
+                decision["tool_calls"] = [_malformed(message.get("content"))]
+            waiting = len(decision["tool_calls"] or ())
             yield decision
-        elif role == "tool" or (waiting and role in ("user", "exit")):
-            waiting = False
+        elif _is_dropped_reply(message):
+            reply = dig(message, "extra", "model_response")
+            yield {
+                "role": "assistant",
+                "content": reply,
+                "tool_calls": [_malformed(reply)],
+                **_spent(message),
+            }
+            yield {"role": "tool", "content": read_text(message.get("content")), "status": "error"}
+            waiting = 0
+        elif role == "tool" or dig(message, "type") == "function_call_output":
+            waiting = max(0, waiting - 1)
             yield _result(message)
+        elif waiting and role in ("user", "exit") and not dig(message, "extra", "interrupt_type"):
+            waiting -= 1
+            yield _result(message)
+        elif isinstance(message, Mapping):
+            waiting = 0
+            yield _plain(message) | ({"role": "system"} if role == "exit" else {})
         else:
-            yield {**message, "role": "system"} if role == "exit" else message
+            yield message
+
+
+def _plain(message: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in message.items() if key != "extra"}
 
 
 def _decision(message: Mapping[str, Any]) -> dict[str, Any]:
-    commands = _commands(read_text(message.get("content")) or "")
-    # The agent runs nothing unless the reply holds exactly one command.
-    calls = [{"name": "bash", "arguments": {"command": commands[0]}}] if len(commands) == 1 else None
+    said = _plain(message)
+    if message.get("object") == "response":
+        events = read_messages([said])
+        text = "\n".join(event.content for event in events if event.role == "assistant" and event.content)
+        made = [call for event in events for call in event.calls]
+        listed = [{"id": call.id, "name": call.name, "arguments": call.arguments} for call in made]
+        said = {"role": "assistant", "content": text or None, "tool_calls": listed}
+    if isinstance(actions := dig(message, "extra", "actions"), list):
+        commands = [dig(action, "command") for action in actions]
+    else:
+        # Version 1 runs nothing unless the reply holds exactly one command.
+        commands = _commands(read_text(said.get("content")) or "")
+        commands = commands if len(commands) == 1 else []
+    calls = [{"name": "bash", "arguments": {"command": command}} for command in commands]
+    return said | _spent(message) | {"tool_calls": said.get("tool_calls") or calls or None}
+
+
+def _spent(message: Mapping[str, Any]) -> dict[str, Any]:
     response = dig(message, "extra", "response")
     return {
-        **message,
-        "tool_calls": message.get("tool_calls") or calls,
-        "usage": dig(response, "usage"),
+        "usage": dig(response, "usage") or message.get("usage"),
         "cost": dig(message, "extra", "cost") or dig(response, "usage", "cost"),
         "time": message.get("timestamp") or dig(message, "extra", "timestamp") or dig(response, "created"),
     }
+
+
+def _malformed(reply: Any) -> dict[str, Any]:
+    return {"name": _MALFORMED, "arguments": {"reply": reply}}
+
+
+def _is_dropped_reply(message: Any) -> bool:
+    """Version 2 keeps only its complaint about a reply that it refused."""
+    return bool(dig(message, "extra", "interrupt_type") == "FormatError")
 
 
 def _is_format_error(message: Any) -> bool:
@@ -93,12 +139,14 @@ def _commands(text: str) -> list[str]:
 
 
 def _result(message: Mapping[str, Any]) -> dict[str, Any]:
-    text = read_text(message.get("content")) or ""
-    status = None
-    if _TIMED_OUT.match(text):
+    text = read_text(message.get("content", message.get("output"))) or ""
+    extra, status = message.get("extra"), None
+    raised = f"{dig(extra, 'exception_type')} {dig(extra, 'exception_info')}"
+    if _TIMED_OUT.match(text) or _EXCEPTION_TIMED_OUT.match(text) or _TIMEOUT.search(raised):
         status = "timeout"
     elif _is_format_error(message) and not _RETURN_CODE.match(text):
         status = "error"
     elif code := _RETURN_CODE.match(text):
         status = "ok" if code[1] == "0" else "error"
-    return {**message, "role": "tool", "content": text, "status": status}
+    kept = {key: value for key, value in _plain(message).items() if key not in ("output", "type")}
+    return kept | {"role": "tool", "content": text, "status": status, "exit_code": dig(extra, "returncode")}

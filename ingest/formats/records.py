@@ -10,9 +10,9 @@ from typing import Any
 from agent_reach.ingest.formats import format_of
 from agent_reach.ingest.json_stream import Record
 from agent_reach.ingest.spans.fields import loose
-from agent_reach.values import dig
+from agent_reach.messages import is_message
 
-_WRAPPERS = "data result trace traces spans runs post patch batch observations scores feedback".split()
+_WRAPPERS = "data result trace traces spans runs post patch batch observations scores feedback items".split()
 _JSON_START = re.compile(r'[\[\s]*\{\s*(?:["\']|\Z)')
 _DEEPEST_WRAPPER = 3
 _GLANCE = 20
@@ -23,7 +23,7 @@ def is_meant_as_run(record: Record) -> bool:
     if record.cause:
         # Further down, a brace may be a licence's {year} or a line of source code.
         return not value or bool(_JSON_START.match(value)) or (record.line == 1 and value.startswith("{"))
-    if isinstance(value, Mapping) and record.array and "role" in value:
+    if record.array and is_message(value):
         return True
     return _is_known(value) or _wrapped(value) is not None
 
@@ -38,7 +38,7 @@ def single_records(records: Iterable[Record]) -> Iterator[Record]:
                 yield broken or Record(record.line, {"messages": [each.value for each in (record, *rest)]})
             elif record.cause:
                 yield record
-            else:
+            elif not _is_empty_page(record.value):
                 yield from (Record(record.line, value) for value in _opened(record.value))
 
 
@@ -66,6 +66,14 @@ def _wrapped(value: Any, depth: int = 0) -> list[Any] | None:
     return None
 
 
+def _is_empty_page(value: Any) -> bool:
+    """The last page of an API's answer often holds nothing."""
+    if not isinstance(value, Mapping) or format_of(value):
+        return False
+    held = [value[key] for key in _WRAPPERS if key in value]
+    return bool(held) and all(each == [] for each in held)
+
+
 def _in_trace(span: Any, trace_id: Any) -> Any:
     return {"trace_id": trace_id} | span if isinstance(span, dict) else span
 
@@ -75,4 +83,4 @@ def _is_known(value: Any) -> bool:
 
 
 def _is_conversation(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and dig(value[0], "role") is not None
+    return isinstance(value, list) and bool(value) and is_message(value[0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -12,6 +13,7 @@ from agent_reach.ingest.spans.fields import listed
 from agent_reach.model import Run
 from agent_reach.values import as_name, dig, json_in_text
 
+_CANCELLED = re.compile(r"The command .* was cancelled because it took more than|EXECUTION TIMED OUT", re.S)
 # Tried in order, since "submitted (exit_cost)" is a run that was stopped and had its work sent in for it.
 _ENDINGS = (
     ("exit_cost", "max_turns"),
@@ -90,6 +92,8 @@ def _steps(steps: list[dict[str, Any]], history: list[dict[str, Any]]) -> Iterat
             )
             yield {"role": "assistant", "content": text, "tool_calls": [call]}
             result = {"content": step.get("observation"), "duration": step.get("execution_time")}
+            if _CANCELLED.match(str(result["content"]).lstrip(), 0, 20_000):
+                result["status"] = "timeout"
             yield {"role": "tool", "tool_call_id": dig(call, "id"), **result}
         else:
             yield {"role": "assistant", "content": text}

@@ -60,7 +60,7 @@ def assemble_run(run_id: str, spans: Iterable[Span], rules: SpanRules) -> Iterat
 
 
 def _run(run_id: str, spans: Sequence[Span], calls: Calls, verdicts: dict[str, bool]) -> Run:
-    events = lay_out(calls)
+    events = lay_out(calls, spans)
     work = [*calls.models, *calls.tools, *spans]
     schemas = [
         json.loads(text) for text in dict.fromkeys(text for span in calls.models for text in span.tools)

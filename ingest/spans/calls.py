@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from agent_reach.ingest.spans.phases import join_phases, without_pauses
 from agent_reach.ingest.spans.span import Span
 from agent_reach.model import Event, ToolCall
 
@@ -53,7 +54,7 @@ def find_calls(spans: Sequence[Span]) -> Calls:
     inner_tools = set()
     agents = []
     # Children first, so that a span has heard from everything inside it before it reports to its own parent.
-    for span, above in reversed(list(_descend(spans))):
+    for span, above in reversed(list(_descend(join_phases(spans, _merge)))):
         if span.kind in ("model", "tool") and not span.agent and above.agent:
             span = replace(span, agent=above.agent)
         if span.kind == "model":
@@ -74,7 +75,7 @@ def find_calls(spans: Sequence[Span]) -> Calls:
     models += [half for agent in agents if agent.trace_id not in seen for half in _as_exchange(agent)]
     return Calls(
         _without_twins(models, _same_model_call),
-        _without_twins(list(tools.values()), _same_tool_call),
+        without_pauses(_without_twins(list(tools.values()), _same_tool_call)),
         inner_tools,
     )
 

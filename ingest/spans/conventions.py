@@ -11,8 +11,9 @@ from agent_reach.errors import InputError
 from agent_reach.ingest.spans.content import HIDDEN, response_usage
 from agent_reach.ingest.spans.fields import first, listed, own_id
 from agent_reach.ingest.spans.model_io import RAW_INPUTS, RAW_OUTPUTS, Attributes, SpanEvents, read_exchange
+from agent_reach.ingest.spans.phases import PHASE
 from agent_reach.ingest.spans.span import Span, SpanKind, SpanScore
-from agent_reach.messages import read_result
+from agent_reach.messages import read_result, read_usage
 from agent_reach.model import ToolCall
 from agent_reach.values import as_count, as_name, as_number, dig, json_in_text
 
@@ -30,7 +31,14 @@ _KINDS: dict[str, SpanKind] = {
     **dict.fromkeys("embedding embeddings doembed rerank reranker retriever retrieval".split(), "other"),
     **dict.fromkeys("chain prompt guardrail evaluator create_agent invoke_workflow plan".split(), "other"),
 }
-_MODELS = ("gen_ai.response.model", "llm.model_name", "gen_ai.request.model", "ai.model.id")
+_MODELS = (
+    "gen_ai.response.model",
+    "llm.model_name",
+    "gen_ai.request.model",
+    "ai.model.id",
+    "langfuse.observation.model.name",
+    "mlflow.llm.model",
+)
 _MODEL_SIGNS = (
     "gen_ai.request.model gen_ai.response.model gen_ai.input.messages gen_ai.output.messages gen_ai.prompt "
     "gen_ai.prompt.0.content gen_ai.completion.0.role gen_ai.completion.0.content llm.model_name "
@@ -64,6 +72,12 @@ _OUTPUT_TOKENS = (
     "gen_ai.usage.completion_tokens",
     "ai.usage.completionTokens",
 )
+_USAGES = ("langfuse.observation.usage_details", "mlflow.chat.tokenUsage")
+_TOTAL_TOKENS = ("gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usage.total_tokens")
+_CACHED_TOKENS = (
+    "gen_ai.usage.cache_read.input_tokens gen_ai.usage.cache_creation.input_tokens "
+    "gen_ai.usage.cache_read_input_tokens gen_ai.usage.cache_creation_input_tokens"
+).split()
 _FINISH_REASONS = (
     "gen_ai.response.finish_reasons llm.finish_reason gen_ai.completion.0.finish_reason "
     "anthropic.message.stop_reason ai.response.finishReason"
@@ -164,20 +178,34 @@ def _kind(attributes: Attributes, name: str, events: SpanEvents) -> tuple[SpanKi
 
 def _model(attributes: Attributes, events: SpanEvents) -> dict[str, Any]:
     reason = first(attributes, *_FINISH_REASONS)
-    tokens = [as_count(first(attributes, *names)) for names in (_INPUT_TOKENS, _OUTPUT_TOKENS)]
-    if not any(tokens):  # Zeros stand for unknown: no call is free of tokens.
-        tokens = [None, None]
-    if None in tokens:  # Dropped at the limit on attributes, or never copied out of the response.
-        usage = response_usage(json_in_text(first(attributes, *RAW_OUTPUTS, "response_data")))
-        tokens = [as_count(raw) if own is None else own for own, raw in zip(tokens, usage, strict=True)]
+    tokens = _tokens(attributes)
     return read_exchange(attributes, events)._asdict() | {
-        "model": as_name(first(attributes, *_MODELS)),
+        "model": (as_name(first(attributes, *_MODELS)) or "").strip('"') or None,
         "response_id": own_id(first(attributes, "gen_ai.response.id", "ai.response.id")),
         "finish_reason": own_id((listed(reason) or [reason or None])[0]),
         "input_tokens": tokens[0],
         "output_tokens": tokens[1],
-        "cost": as_number(first(attributes, "llm.cost.total", "gen_ai.usage.cost", "operation.cost")),
+        "cost": as_number(
+            first(attributes, "llm.cost.total", "gen_ai.usage.cost", "operation.cost")
+            or dig(json_in_text(attributes.get("langfuse.observation.cost_details")), "total")
+            or dig(json_in_text(attributes.get("mlflow.llm.cost")), "total_cost")
+        ),
     }
+
+
+def _tokens(attributes: Attributes) -> tuple[int | None, int | None]:
+    if any(whole := read_usage(first(attributes, *_USAGES))):
+        return whole
+    sent, received = (as_count(first(attributes, *names)) for names in (_INPUT_TOKENS, _OUTPUT_TOKENS))
+    if not sent and not received:  # Zeros stand for unknown: no call is free of tokens.
+        sent = received = None
+    if sent is None or received is None:  # Dropped at the limit on attributes, or left in the response.
+        raw = response_usage(json_in_text(first(attributes, *RAW_OUTPUTS, "response_data")))
+        return raw[0] if sent is None else sent, raw[1] if received is None else received
+    # The conventions count cached tokens within the input. An input smaller than they are has left them out.
+    cached = sum(as_count(attributes.get(name)) or 0 for name in _CACHED_TOKENS)
+    total = as_count(first(attributes, *_TOTAL_TOKENS)) or 0
+    return max(sent + cached if cached > sent else sent, total - received), received
 
 
 def _tool(attributes: Attributes, name: str, events: SpanEvents) -> dict[str, Any]:
@@ -190,6 +218,9 @@ def _tool(attributes: Attributes, name: str, events: SpanEvents) -> dict[str, An
     tool = (
         as_name(first(attributes, *_TOOL_NAMES)) or name.removeprefix("execute_tool").strip(" :") or "unnamed"
     )
+    if phase := PHASE.fullmatch(name) if name.startswith("tool.") else None:
+        tool = as_name(first(attributes, *_TOOL_NAMES)) or phase["call"].rpartition(".")[2]
+        arguments = arguments or attributes.get("tool.parameters")
     call_id = own_id(first(attributes, *_CALL_IDS)) or (result.call_id if result else None)
     call = ToolCall(tool, None if arguments in HIDDEN else _arguments(arguments), call_id)
     return {"call": call, "outputs": (result,) if result else ()}

@@ -130,7 +130,22 @@ class Dialogue:
                 for sign in _signs(history[index]):
                     if sign in self._said:
                         return index, self._said[sign]
+                if turn := self._under_other_ids(history[index]):
+                    return index, turn
         return -1, None
+
+    def _under_other_ids(self, event: Event) -> SpanDecision | None:
+        """The decision that made these calls and still waits for their results, though it gave other ids."""
+        signs = [_by_arguments(call) for call in event.calls]
+        turn = self._said.get(signs[0]) if signs else None
+        if not turn or any(slot.shown for slot in turn.slots):
+            return None
+        if signs != [_by_arguments(slot.call) for slot in turn.slots]:
+            return None
+        for call, slot in zip(event.calls, turn.slots, strict=True):
+            self._unanswered["id", call.id].append(slot)
+            self._said[call.name, call.id] = turn
+        return turn
 
     def _recover(self, event: Event, span: Span, follows_on: bool) -> bool:
         """Take a decision from history where its span lost its output, or is itself lost."""
@@ -201,10 +216,14 @@ def _signs(decision: Event, *, every: bool = False) -> list[object]:
     signs: list[object] = [(call.name, call.id) for call in decision.calls if call.id]
     for call in decision.calls:
         if every or not call.id:
-            signs.append((call.name, None, json.dumps(call.arguments, sort_keys=True)))
+            signs.append(_by_arguments(call))
     if (every or not decision.calls) and decision.content:
         signs.append(decision.content.strip())
     return signs
+
+
+def _by_arguments(call: ToolCall) -> object:
+    return call.name, None, json.dumps(call.arguments, sort_keys=True)
 
 
 def _first_open(turn: SpanDecision) -> Slot | None:

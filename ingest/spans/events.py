@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from agent_reach.ingest.spans.branches import one_after_another
 from agent_reach.ingest.spans.calls import Calls, key_of
 from agent_reach.ingest.spans.dialogue import Dialogue, Position, Slot, SpanDecision
+from agent_reach.ingest.spans.phases import is_paused
 from agent_reach.ingest.spans.span import Span
 from agent_reach.model import Event, Status, ToolCall
 
@@ -20,19 +22,23 @@ _LOOK_BACK = 256
 
 
 def failure_of(span: Span) -> Status | None:
-    """A graph that pauses for a person raises, but has not failed."""
-    if span.error is None or "GraphInterrupt" in span.error[:200] or "ParentCommand" in span.error[:200]:
+    """A graph also raises to pause, and to hand over to its parent."""
+    if span.error is None or is_paused(span) or "ParentCommand" in span.error[:200]:
         return None
     return "timeout" if _TIMEOUT.search(span.error.partition("\n")[0][:200]) else "error"
 
 
-def lay_out(calls: Calls) -> tuple[Event, ...]:
+def lay_out(recorded: Calls, spans: Sequence[Span]) -> tuple[Event, ...]:
+    calls = one_after_another(recorded, spans)
     dialogue = Dialogue(calls.models)
     unasked = [span for span in _join(dialogue.turns, calls.tools) if key_of(span) not in calls.inner_tools]
     turns = dialogue.turns + _adopt(dialogue.turns, unasked)
     placed = _claim_results(turns, dialogue.messages)
+    # Branches were moved only to put them in order, so events get their real times.
+    real = {key_of(span): span for span in (*recorded.models, *recorded.tools) if calls is not recorded}
     number = 0
     for turn in turns:
+        turn.span = turn.span and real.get(key_of(turn.span), turn.span)
         if turn.is_blank and turn.span and _ASKS_FOR_TOOLS.search(turn.span.finish_reason or ""):
             turn.slots.append(Slot(ToolCall(UNKNOWN_TOOL), turn))
         placed.append((turn.position, _decision(turn)))
@@ -40,6 +46,7 @@ def lay_out(calls: Calls) -> tuple[Event, ...]:
             if slot.shown or slot.span:
                 number += 1
                 ended = max(slot.span.end if slot.span else 0, turn.position[0])
+                slot.span = slot.span and real.get(key_of(slot.span), slot.span)
                 placed.append((slot.shown_at or (ended, turn.position[1]), _result(slot, number)))
     return tuple(event for _, event in sorted(placed, key=lambda pair: pair[0]))
 
