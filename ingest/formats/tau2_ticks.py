@@ -39,7 +39,9 @@ def _charge(messages: list[Any], chunk: Any) -> None:
     tokens, cost = read_usage(dig(chunk, "usage")), as_number(dig(chunk, "cost"))
     if not (any(tokens) or cost):
         return
-    decision = next((each for each in reversed(messages) if dig(each, "role") == "assistant"), {})
+    decision: dict[str, Any] = next(
+        (each for each in reversed(messages) if dig(each, "role") == "assistant"), {}
+    )
     if any(tokens):
         pairs = zip(read_usage(decision.get("usage")), tokens, strict=True)
         sent, received = ((before or 0) + (now or 0) for before, now in pairs)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from agent_reach.ingest.spans.calls import Calls, in_order, key_of
 from agent_reach.ingest.spans.span import Span
@@ -16,7 +17,7 @@ _DEEPEST = 64
 def one_after_another(calls: Calls, spans: Sequence[Span]) -> Calls:
     """The same calls, with each branch's times squeezed into its own share of the time that they all took."""
     models = calls.models
-    if not any(later.start < earlier.end for earlier, later in zip(models, models[1:], strict=False)):
+    if not any(later.start < earlier.end for earlier, later in pairwise(models)):
         return calls
     timed = {key_of(span): span for span in (*models, *calls.tools)}
     for siblings in _branches(timed, spans):

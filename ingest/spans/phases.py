@@ -55,4 +55,4 @@ def _resumes(paused: Span, other: Span) -> bool:
     assert paused.call and other.call
     if paused.call.id and other.call.id:
         return paused.call.id == other.call.id
-    return paused.call.arguments == other.call.arguments
+    return bool(paused.call.arguments == other.call.arguments)
