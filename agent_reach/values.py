@@ -86,9 +86,11 @@ def as_success(value: Any, field: str = "success") -> bool | None:
 
 
 def reward_success(value: Any) -> bool | None:
-    """A reward counts as success only when it is full."""
-    reward = float(value) if isinstance(value, bool) else as_number(value)
-    return None if reward is None else reward >= 1 - 1e-6
+    """A reward counts as success only when it is full. Above 1 its scale is unknown, and so is the verdict."""
+    reward = as_number(value.replace(",", ".") if isinstance(value, str) else value)
+    if reward is None:
+        return as_success(value, "reward") if isinstance(value, str | bool) else None
+    return None if reward > 1 + 1e-6 else reward >= 1 - 1e-6
 
 
 def json_in_text(value: Any) -> Any:

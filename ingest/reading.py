@@ -2,37 +2,40 @@
 
 from __future__ import annotations
 
-import hashlib
-import io
 import json
 import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from agent_reach.errors import InputError
 from agent_reach.expected import UNREAD
-from agent_reach.ingest.files import as_text, find_files, open_bytes
-from agent_reach.ingest.formats import FORMATS, Item, format_of, otlp_protobuf
-from agent_reach.ingest.formats.own import HEAD_BYTES, load_reader
-from agent_reach.ingest.formats.records import is_meant_as_run, single_records
-from agent_reach.ingest.json_stream import Record, read_records
+from agent_reach.ingest.contents import Contents, FileReader, OpenLog
+from agent_reach.ingest.files import find_files
+from agent_reach.ingest.formats import FORMATS, LOGS, Item, format_of
+from agent_reach.ingest.formats.own import load_reader
+from agent_reach.ingest.formats.records import single_records
+from agent_reach.ingest.fragments import Fragment, Fragments
+from agent_reach.ingest.json_stream import Record
 from agent_reach.ingest.labels import label_records, read_label
 from agent_reach.ingest.own_checks import Check, Checks, judged, load_checks
+from agent_reach.ingest.rewards import RewardScale
 from agent_reach.ingest.rules import Rules
+from agent_reach.ingest.run_ids import content_id, numbered
 from agent_reach.ingest.spans.gathering import Gathering, Piece
 from agent_reach.ingest.spans.span import Span
 from agent_reach.ingest.times import UnreadTime
+from agent_reach.messages.unread import Unread, counting_unread, describe_unread
 from agent_reach.model import Addition, Expectation, Label, Run
 from agent_reach.redaction.fingerprint import redact_expectation, redact_run
 from agent_reach.redaction.redactor import Redactor, storable
 from agent_reach.values import dig
 
 _WARNINGS_SHOWN = 20
+_SKIPPED_SHOWN = 5
 _KEPT_CHARS = 1 << 20
 _log = logging.getLogger("agent_reach")
 
@@ -48,7 +51,11 @@ class Rejection:
 
 
 class Reading:
-    """One pass over some input. Everything it yields is redacted, and `rejections` gathers the rest."""
+    """One pass over some input. Everything it yields is redacted, and `rejections` gathers the rest.
+
+    `notices` are its warnings of what loaded only in part, for a page to show. `label_places` has the file and
+    line of each label, by run id and version.
+    """
 
     def __init__(
         self,
@@ -63,22 +70,22 @@ class Reading:
         self._rules = rules or Rules()
         self._readers = [load_reader(source) for source in self._rules.readers]
         self._named_after_files: Counter[str] = Counter()
-        self._with_unread_times: set[str] = set()
+        self._unread: Unread = Counter()
+        self._skipped: list[str] = []
         self._warnings = 0
         self.rejections: list[Rejection] = []
+        self.notices: list[str] = []
+        self.label_places: dict[tuple[str | None, str | None], str] = {}
         self.runs = 0
         self.verdicts = 0
 
-    def paths(self, paths: Iterable[str | os.PathLike[str]]) -> Iterator[Addition]:
-        """A missing path is an error at once, before anything is read."""
-        given = [os.fspath(path) for path in paths]
-        return self._files(find_files(given), {os.path.realpath(path) for path in given})
+    def paths(self, paths: Iterable[str | os.PathLike[str]], limit: int | None = None) -> Iterator[Addition]:
+        """A missing path is an error at once. `limit` is how many bytes archives may unpack to."""
+        return self._sources(self._with_runs(FileReader(self._readers, limit).contents(find_files(paths))))
 
     def records(self, records: Iterable[Record], source: str) -> Iterator[Addition]:
         """Records from anywhere, such as a request's body. `source` names them in rejections."""
-        spans = Gathering(self._rules.spans, self._reject)
-        yield from self._records(records, source, spans)
-        yield from self._assembled(spans)
+        return self._sources([(source, records)])
 
     def labels(self, path: str | os.PathLike[str]) -> list[Label | Expectation]:
         name = os.fspath(path)
@@ -97,6 +104,7 @@ class Reading:
                 if record.cause:
                     raise InputError(record.cause)
                 for label in read_label(record.value):
+                    self.label_places.setdefault((label.run_id, label.version), f"{source}:{record.line}")
                     if isinstance(label, Expectation):
                         expectations.append(redact_expectation(self._redactor, label))
                     else:
@@ -128,113 +136,148 @@ class Reading:
         self.runs += 1
         return run
 
-    def _files(self, names: list[str], named: set[str]) -> Iterator[Addition]:
-        spans = Gathering(self._rules.spans, self._reject)
-        for name in names:
+    def _with_runs(self, files: Iterable[Contents]) -> Iterator[tuple[str, Iterable[Record]]]:
+        for file, records, seen in files:
+            if records is not None:
+                yield file.name, records
+            elif file.is_named:
+                self._notify(
+                    f"Skipped {file.name}: it holds no runs. {seen} {self._tried()}".replace("  ", " ")
+                )
+            else:
+                self._skipped.append(file.name)
+
+    def _sources(self, sources: Iterable[tuple[str, Iterable[Record]]]) -> Iterator[Addition]:
+        spans, fragments = Gathering(self._rules.spans, self._reject), Fragments()
+        for source, records in sources:
             try:
-                with open_bytes(name) as stream:
-                    yield from self._file(stream, name, spans, os.path.realpath(name) in named)
+                yield from self._records(records, source, spans, fragments)
             except InputError as error:
-                self._reject(name, 1, str(error), "")
-        yield from self._assembled(spans)
+                self._reject(source, 1, str(error), "")
+        for whole, source, line in fragments.runs():
+            yield from self._finished(whole, source, line)
+        with counting_unread() as unread:
+            spans.join_pieces()
+        self._unread += unread
+        for item in spans.runs(self._redactor.text):
+            if isinstance(item, Label):
+                self.verdicts += 1
+                yield replace(item, source=storable(item.source))
+            else:
+                yield from self._finished(item, f"trace {item.run_id}", 1)
+        self._tell_what_was_left()
 
-    def _file(
-        self, stream: io.BufferedReader[Any], name: str, spans: Gathering, is_named: bool
+    def _records(
+        self, records: Iterable[Record], source: str, spans: Gathering, fragments: Fragments
     ) -> Iterator[Addition]:
-        head = stream.peek(HEAD_BYTES)
-        if otlp_protobuf.matches(head):
-            for number, item in enumerate(otlp_protobuf.read_file(stream.read()), 1):
-                if isinstance(item, InputError):
-                    self._reject(name, number, str(item), item.part)
-                else:
-                    spans.add(item, name, number)
-            return
-        text = as_text(stream, name)
-        if self._readers:
-            beginning = io.TextIOWrapper(io.BytesIO(head[:HEAD_BYTES]), text.encoding, "replace").read()
-            if own := next((reader for reader in self._readers if reader.accepts(beginning)), None):
-                yield from self._records(own.records(text), name, spans)
-                return
-        records = read_records(text)
-        # Only a file with a run in it has bad records. Any other is simply not for us.
-        ahead = []
-        for record in islice(records, 1_000):
-            ahead.append(record)
-            if is_meant_as_run(record):
-                yield from self._records(chain(ahead, records), name, spans)
-                return
-        if is_named:
-            _log.warning("Skipped %s: it holds no runs. %s", name, self._tried())
-        else:
-            _log.info("Skipped %s: it holds no runs.", name)
-
-    def _records(self, records: Iterable[Record], source: str, spans: Gathering) -> Iterator[Addition]:
         alike: Counter[str] = Counter()
-        for record in single_records(records):
+        scale, has_unread_time = RewardScale(), False
+        for record in scale.watching(single_records(records)):
             if record.cause:
                 self._reject(source, record.line, record.cause, record.value)
                 continue
-            try:
-                for number, item in enumerate(self._items(record, source)):
-                    if isinstance(item, InputError):
-                        self._reject(source, record.line, str(item), item.part)
-                    elif isinstance(item, Span | Piece):
-                        spans.add(item, source, record.line)
-                    elif isinstance(item, Expectation):
-                        self.verdicts += 1
-                        yield redact_expectation(self._redactor, item)
-                    elif isinstance(item, Label):
-                        self.verdicts += 1
-                        yield item
+            number = 0
+            for item in self._items(record.value, source):
+                if isinstance(item, UnreadTime):
+                    if not has_unread_time:  # A file spells its times in one way.
+                        self._notify(
+                            f"{source}:{record.line}: {item.message} Others like it are left unknown too."
+                        )
+                    has_unread_time = True
+                    continue
+                if isinstance(item, InputError):
+                    self._reject(source, record.line, str(item), item.part)
+                elif isinstance(item, Span | Piece):
+                    spans.add(item, source, record.line)
+                elif isinstance(item, Expectation | Label):
+                    self.verdicts += 1
+                    yield item if isinstance(item, Label) else redact_expectation(self._redactor, item)
+                else:
+                    run = item if isinstance(item, Run) else item.run
+                    run = scale.corrected(run if run.run_id else self._named_after_file(run, source), record)
+                    if not run.run_id:
+                        run = replace(run, run_id=numbered(content_id(_kept(record.value), number), alike))
+                    if isinstance(item, Run):
+                        yield from self._finished(run, source, record.line, record.value)
                     else:
-                        run = item if item.run_id else self._named_after_file(item, source)
-                        run_id = run.run_id or _derived_id(record.value, number, alike)
-                        yield self.finish(replace(run, run_id=run_id, version=self._version or run.version))
+                        fragments.add(item._replace(run=run), source, record.line)
+                number += 1
+        if warning := scale.warning(source):
+            self._notify(warning)
+
+    def _items(self, value: Any, source: str) -> list[Item]:
+        """What one record holds. A run without a decision is an error if some of its roles were not understood."""
+        items: list[Item] = []
+        with counting_unread() as unread:
+            try:
+                for item in self._read(value, source):
+                    run = item.run if isinstance(item, Fragment) else item
+                    if unread and isinstance(run, Run) and _is_not_understood(run, unread):
+                        cause = (
+                            f"no decision was found, and these were not understood: {describe_unread(unread)}"
+                        )
+                        items.append(InputError(cause, _kept(value)))
+                    else:
+                        items.append(item)
+                        self._unread += unread
+                    unread.clear()
+                self._unread += unread
             except InputError as error:
-                self._reject(source, record.line, str(error), record.value)
+                items.append(InputError(str(error), _kept(value)))
             except RecursionError:
-                self._reject(source, record.line, "JSON is nested too deeply", "")
+                items.append(InputError("JSON is nested too deeply", ""))
+            except (TypeError, AttributeError, KeyError, IndexError) as error:
+                items.append(InputError(f"a field has the wrong type ({error})", _kept(value)))
+        return items
 
-    def _items(self, record: Record, source: str) -> Iterator[Addition | Span | Piece | InputError]:
-        """A file spells its times in one way, so only its first unread time is warned of."""
-        for item in self._read(record.value):
-            if not isinstance(item, UnreadTime):
-                yield item
-            elif source not in self._with_unread_times:
-                self._with_unread_times.add(source)
-                cause = self._redactor.text(item.message)
-                self._warn(f"{storable(source)}:{record.line}: {cause} Others like it are left unknown too.")
-
-    def _read(self, value: Any) -> Iterable[Item]:
+    def _read(self, value: Any, source: str) -> Iterable[Item]:
+        if isinstance(value, Span | InputError):
+            return [value]
+        if isinstance(value, OpenLog):
+            return value.format.read(value.lines, source)
         if not isinstance(value, Mapping):
             raise InputError("a run must be a JSON object")
         if known := format_of(value):
             return known.read(value)
         raise InputError(f"no `messages` in this record. {self._tried()}")
 
+    def _finished(self, run: Run | InputError, source: str, line: int, record: Any = "") -> Iterator[Run]:
+        try:
+            if isinstance(run, InputError):
+                raise run
+            yield self.finish(replace(run, version=self._version or run.version))
+        except InputError as error:
+            self._reject(source, line, str(error), _kept(record))
+        except RecursionError:
+            self._reject(source, line, "JSON is nested too deeply", "")
+
+    def _tell_what_was_left(self) -> None:
+        if self._unread:
+            self._notify(
+                f"Not understood, so not analysed: {describe_unread(self._unread)}. Messages with such a role "
+                "are kept as background and such blocks as text. The rest is left out."
+            )
+        for name in self._skipped[:_SKIPPED_SHOWN]:
+            _log.info("Skipped %s: it holds no runs.", name)
+        if len(self._skipped) > _SKIPPED_SHOWN:
+            _log.info("Skipped %s more files that hold no runs.", f"{len(self._skipped) - _SKIPPED_SHOWN:,}")
+        self._unread, self._skipped = Counter(), []
+
     def _named_after_file(self, run: Run, source: str) -> Run:
         """SWE-agent names the file after the task, and labels refer to that name."""
         task, suffix, _ = Path(source).name.rpartition(".traj")
         if not task or not source.endswith((suffix, f"{suffix}.gz")):
             return run
-        self._named_after_files[task] += 1
-        trial = self._named_after_files[task]
-        return replace(run, run_id=task if trial == 1 else f"{task}-{trial}", task_id=run.task_id or task)
-
-    def _assembled(self, spans: Gathering) -> Iterator[Addition]:
-        for item in spans.runs(self._redactor.text):
-            if isinstance(item, Label):
-                self.verdicts += 1
-                yield replace(item, source=storable(item.source))
-                continue
-            try:
-                yield self.finish(replace(item, version=self._version or item.version))
-            except InputError as error:
-                self._reject(f"trace {item.run_id}", 1, str(error), "")
+        return replace(run, run_id=numbered(task, self._named_after_files), task_id=run.task_id or task)
 
     def _tried(self) -> str:
-        names = ", ".join([*(own.name for own in self._readers), *(known.name for known in FORMATS)])
+        known = [each.name for each in FORMATS] + [each.name for each in LOGS]
+        names = ", ".join(dict.fromkeys([own.name for own in self._readers] + known))
         return f"Tried {names}. For any other format, name a reader under [readers] in --rules."
+
+    def _notify(self, message: str) -> None:
+        self.notices.append(self._redactor.text(message))
+        _log.warning("%s", self.notices[-1])
 
     def _reject(self, source: str, line: int, cause: str, record: Any) -> None:
         try:
@@ -264,8 +307,11 @@ def start_reading(rules: Rules | None = None, version: str | None = None, check:
     return Reading(redactor, version, load_checks(check), rules)
 
 
-def _derived_id(record: Any, number: int, alike: Counter[str]) -> str:
-    """Identical records are numbered: two trials that went alike are two runs."""
-    digest = hashlib.sha256(json.dumps([record, number], sort_keys=True).encode()).hexdigest()[:12]
-    alike[digest] += 1
-    return f"run-{digest}" if alike[digest] == 1 else f"run-{digest}-{alike[digest]}"
+def _kept(value: Any) -> Any:
+    """What is set aside of a rejected record. A log is its whole file, which the rejection names."""
+    return "" if isinstance(value, OpenLog) else value
+
+
+def _is_not_understood(run: Run, unread: Unread) -> bool:
+    has_decision = any(event.role == "assistant" for event in run.events)
+    return not has_decision and any(kind == "role" for kind, _ in unread)

@@ -36,7 +36,7 @@ _BOOKKEEPING = frozenset(
     "model object phase provider_specific_fields providerOptions providerMetadata raw refusal source "
     "stop_details stop_reason stop_sequence reasoning reasoning_content reasoning_details thinking "
     "thinking_blocks thought artifact example tool_call_chunks chunk_position execution_id internal weight "
-    "diagnostics end_turn channel requestor turn_idx raw_data images".split()
+    "diagnostics end_turn channel requestor images".split()
 )
 
 

@@ -8,11 +8,13 @@ from typing import Any
 
 from agent_reach.errors import InputError
 from agent_reach.ingest.formats.chat import read_run
+from agent_reach.ingest.fragments import Fragment
 from agent_reach.ingest.spans.fields import listed
 from agent_reach.ingest.times import UnreadTime
 from agent_reach.messages import read_text
-from agent_reach.model import Run
 from agent_reach.values import dig
+
+_FILE = "subagent file"  # The key of what stands among the messages where a subagent worked.
 
 
 def matches(record: Mapping[str, Any]) -> bool:
@@ -22,13 +24,14 @@ def matches(record: Mapping[str, Any]) -> bool:
     )
 
 
-def read(record: Mapping[str, Any]) -> Iterator[Run | UnreadTime]:
+def read(record: Mapping[str, Any]) -> Iterator[Fragment | UnreadTime]:
     if newer := re.match(r"ATIF-v(?![01]\b)[0-9]{1,9}", str(record.get("schema_version"))):
         raise InputError(f"{newer[0]} is newer than this release reads: upgrade Agent-Reach")
     agent, extra = record.get("agent"), record.get("extra")
     steps = listed(record.get("steps"))
     metadata = {"agent": dig(agent, "name"), "agent_version": dig(agent, "version")}
-    yield from read_run(
+    messages = list(_messages(record, None))
+    read = read_run(
         {
             "run_id": record.get("trajectory_id") or record.get("session_id"),
             "task_id": dig(extra, "task_id") or dig(extra, "task_name") or dig(extra, "instance_id"),
@@ -37,9 +40,20 @@ def read(record: Mapping[str, Any]) -> Iterator[Run | UnreadTime]:
             or next(filter(None, (dig(step, "model_name") for step in steps)), None),
             "tools": dig(agent, "tool_definitions"),
             "metadata": {name: value for name, value in metadata.items() if value is not None},
-            "messages": list(_messages(record, None)),
+            "messages": [message for message in messages if _FILE not in message],
         }
     )
+    # Each message is one event, so a subagent's place is known from the messages before it.
+    files = [(index, message[_FILE]) for index, message in enumerate(messages) if _FILE in message]
+    subagents = tuple((index - number - 1, path) for number, (index, path) in enumerate(files))
+    following = record.get("continued_trajectory_ref")
+    followed_by = (following,) if isinstance(following, str) else ()
+    for item in read:
+        yield (
+            item
+            if isinstance(item, UnreadTime)
+            else Fragment(item, subagents=subagents, followed_by=followed_by)
+        )
 
 
 def _messages(trajectory: Mapping[str, Any], speaker: Any) -> Iterator[dict[str, Any]]:
@@ -62,6 +76,8 @@ def _messages(trajectory: Mapping[str, Any], speaker: Any) -> Iterator[dict[str,
             for reference in listed(dig(result, "subagent_trajectory_ref")):
                 if isinstance(helper := helpers.pop(str(dig(reference, "trajectory_id")), None), dict):
                     yield from _messages(helper, dig(helper, "agent", "name"))
+                elif isinstance(path := dig(reference, "trajectory_path"), str):
+                    yield {_FILE: path}
         yield from _results(results, calls, is_decision)
 
 
@@ -88,7 +104,11 @@ def _results(results: list[Any], calls: list[Any], is_decision: bool) -> Iterato
     for result, call_id in zip(results, named, strict=True):
         content, extra = read_text(dig(result, "content")), dig(result, "extra")
         if calls:
-            outcome = {key: dig(extra, key) for key in ("is_error", "exit_code")}
+            failed = dig(extra, "is_error") or dig(extra, "tool_result_is_error")
+            outcome = {
+                "is_error": failed or dig(extra, "tool_result_metadata", "is_error"),
+                "exit_code": dig(extra, "exit_code"),
+            }
             yield {
                 "role": "tool",
                 "content": content,

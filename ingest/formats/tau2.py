@@ -8,10 +8,12 @@ from typing import Any
 
 from agent_reach.errors import InputError
 from agent_reach.ingest.formats.chat import read_run
+from agent_reach.ingest.formats.tau2_ticks import messages_of
 from agent_reach.ingest.times import UnreadTime
 from agent_reach.model import Run
 from agent_reach.values import as_name, dig
 
+_KEYS = frozenset("role content tool_calls id requestor error timestamp cost usage name".split())
 _ENDINGS = {"max_steps": "max_turns", "timeout": "timeout", "context_window_exceeded": "error"}
 
 
@@ -32,7 +34,10 @@ def read(record: Mapping[str, Any]) -> Iterator[Run | UnreadTime | InputError]:
 
 
 def _run(simulation: Any, info: Any, task: Any) -> Iterator[Run | UnreadTime]:
-    if not isinstance(messages := dig(simulation, "messages"), list):
+    messages = dig(simulation, "messages")
+    if not messages and isinstance(ticks := dig(simulation, "ticks"), list):
+        messages = messages_of(ticks)
+    if not isinstance(messages, list):
         raise InputError("`messages` must be a list")
     reason = str(simulation.get("termination_reason"))
     tools = dig(info, "environment_info", "tool_defs")
@@ -70,6 +75,8 @@ def _expected_calls(simulation: Any, task: Any) -> Any:
 
 def _as_agent_saw(message: Any) -> Any:
     """The simulated user has tools and costs of its own. Its calls are kept, but outside the dialogue."""
+    if isinstance(message, dict):  # The rest is about audio, and how it was streamed.
+        message = {key: value for key, value in message.items() if key in _KEYS}
     if dig(message, "role") == "user":
         if calls := message.get("tool_calls"):
             return {"role": "system", "content": f"The user called: {json.dumps(calls, ensure_ascii=False)}"}

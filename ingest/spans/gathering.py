@@ -53,7 +53,8 @@ class Gathering:
             self._pieces[item.id].append((item, source, line))
 
     def runs(self, redact: Callable[[str], str]) -> Iterator[Run | Label]:
-        spans = [*self._spans, *self._joined()]
+        self.join_pieces()
+        spans = self._spans
         items = without_content = 0
         unused: set[str] = set()
         for item in assemble(spans, self._rules):
@@ -76,6 +77,11 @@ class Gathering:
             _log.info(
                 "These scores gave no verdict: %s. To use one, name it under [scores] in --rules.", names
             )
+
+    def join_pieces(self) -> None:
+        """Call it once every piece has come."""
+        self._spans += self._joined()
+        self._pieces.clear()
 
     def _joined(self) -> Iterator[Span]:
         for pieces in self._pieces.values():
