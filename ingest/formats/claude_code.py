@@ -119,7 +119,7 @@ class _Thread:
         decision["usage"] = message.get("usage") or decision.get("usage")
         decision["cost"] = line.get("costUSD") or decision.get("cost")
         self._tools |= {
-            str(block.get("id")): str(block.get("name")) for block in blocks if dig(block, "input")
+            str(dig(block, "id")): str(dig(block, "name")) for block in blocks if dig(block, "name")
         }
 
     def _user(self, line: _Line, content: Any) -> None:
