@@ -22,8 +22,11 @@ T = TypeVar("T")
 
 _ATTEMPTS = 8
 _CONNECT_SECONDS = 3
-_RACES = ("Deadlock", "EntityNotFound", "AlreadyExists", "Outdated", "LockAcquisitionTimeout")
-_OUTAGES = ("DatabaseUnavailable", "Terminated", "LockClientStopped", "NoThreadsAvailable", "NotALeader")
+_RACES = ("Deadlock", "EntityNotFound", "AlreadyExists", "Outdated")
+_OUTAGES = (
+    *("DatabaseUnavailable", "Terminated", "LockClientStopped", "NoThreadsAvailable", "NotALeader"),
+    *("TransactionStartFailed", "TransactionCommitFailed", "TransactionLogError"),
+)
 _DISCONNECTED = (
     exceptions.ServiceUnavailable,
     exceptions.SessionExpired,
@@ -57,6 +60,8 @@ class Connection:
                 auth=(user, password) if password else None,
                 connection_timeout=_CONNECT_SECONDS,
                 connection_acquisition_timeout=_CONNECT_SECONDS + 2,
+                # A pooled connection is tried first, within that time, so a frozen server is soon noticed.
+                liveness_check_timeout=0,
                 max_transaction_retry_time=0,
                 notifications_min_severity="OFF",
                 telemetry_disabled=True,
@@ -101,6 +106,10 @@ class Connection:
         except _DISCONNECTED as error:
             raise UnavailableError(down) from error
         except exceptions.Neo4jError as error:
+            if _is_among(error, ("LockAcquisitionTimeout",)):
+                raise UnavailableError(
+                    f"Another process has long held the project's lock at {self.where}."
+                ) from error
             if _is_among(error, _OUTAGES):
                 raise UnavailableError(down) from error
             if isinstance(error, exceptions.AuthError) or _is_among(error, ("AuthenticationRateLimit",)):

@@ -24,6 +24,7 @@ from agent_reach.cypher.properties import (
     trajectory_from,
 )
 from agent_reach.cypher.transaction import Neo4jTransaction
+from agent_reach.errors import StoreError
 from agent_reach.graph import (
     EVERYTHING,
     Cause,
@@ -41,6 +42,7 @@ from agent_reach.model import Expectation, Label
 from agent_reach.store.algorithms import GraphAlgorithms, InProcessAlgorithms
 from agent_reach.store.bodies import read_expectation
 from agent_reach.store.marks import Mark
+from agent_reach.store.outage import UnavailableError
 from agent_reach.store.protocol import StoredRun, Transaction
 
 T = TypeVar("T")
@@ -169,13 +171,16 @@ class Neo4jStore:
 
     @cached_property
     def has_gds(self) -> bool:
-        found = bool(self.connection.read(query("gds_installed")))
-        if not found:
+        try:
+            return bool(self.connection.read(query("gds_installed")))
+        except UnavailableError:
+            raise
+        except StoreError:
             logging.getLogger("agent_reach").warning(
-                "Neo4j at %s has no Graph Data Science library, so graph algorithms run in this process.",
+                "Neo4j at %s has no Graph Data Science library that works, so graph algorithms run in this process.",
                 self.connection.where,
             )
-        return found
+            return False
 
     def _projects(self, name: str | None) -> Iterator[Project]:
         nodes = (node for (node,) in self.connection.read(query("projects"), name=name))

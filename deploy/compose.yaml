@@ -26,6 +26,10 @@ services:
       NEO4J_server_memory_heap_max__size: 2g
       NEO4J_server_memory_pagecache_size: 512m
       NEO4J_server_bolt_advertised__address: 127.0.0.1:${AGENT_REACH_BOLT_PORT:-7687}
+      NEO4J_server_bolt_connection__keep__alive: 2s
+      NEO4J_server_bolt_connection__keep__alive__streaming__scheduling__interval: 1s
+      NEO4J_server_bolt_connection__keep__alive__probes: "5"
+      NEO4J_db_lock_acquisition_timeout: 30s
       NEO4J_db_tx__log_rotation_retention__policy: 128M size
       NEO4J_dbms_usage__report_enabled: "false"
       NEO4J_client_allow__telemetry: "false"
@@ -49,7 +53,7 @@ services:
   redis:
     image: redis:7
     restart: unless-stopped
-    command: [redis-server, --appendonly, "yes", --save, "", --requirepass, "${AGENT_REACH_REDIS_PASSWORD}"]
+    command: [redis-server, --appendonly, "yes", --appendfsync, always, --save, "", --requirepass, "${AGENT_REACH_REDIS_PASSWORD}"]
     environment:
       REDISCLI_AUTH: ${AGENT_REACH_REDIS_PASSWORD}
     ports:

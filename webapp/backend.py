@@ -88,6 +88,7 @@ class Backend:
             return self.ingest(project, items)
         # The sender is told of a database that is down, and keeps its runs, so the queue cannot grow unseen.
         self.choices.within(self.store.project(project))
+        self.queue.require_room()
         self.queue.publish(project, items)
         return None
 
@@ -95,6 +96,7 @@ class Backend:
         """As `submit`, for redacted spans."""
         if self.queue:
             self.choices.within(self.store.project(project))
+            self.queue.require_room()
             publish_spans(self.queue, project, spans)
         else:
             with self._ingesting:

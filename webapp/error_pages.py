@@ -12,7 +12,7 @@ from werkzeug.http import HTTP_STATUS_CODES
 
 from agent_reach.errors import EmbedderError, InputError, ReachError
 from agent_reach.report.templating import FOLDER
-from agent_reach.store.outage import UnavailableError
+from agent_reach.store.outage import QueueFullError, UnavailableError
 from agent_reach.webapp.assets import page_template
 from agent_reach.webapp.guard import local_path
 from agent_reach.webapp.request import TOO_LARGE, NoRuns, NoSuchProject, render_page
@@ -31,6 +31,8 @@ def as_problem(error: Exception) -> ErrorAnswer:
         headers = {name: value for name, value in error.get_headers() if name != "Content-Type"}
         message = TOO_LARGE if isinstance(error, RequestEntityTooLarge) else error.description
         return ErrorAnswer(error.code or 500, message or error.name, headers)
+    if isinstance(error, QueueFullError):
+        return ErrorAnswer(429, str(error), {"Retry-After": str(RETRY_SECONDS)})
     if isinstance(error, UnavailableError | EmbedderError):
         return ErrorAnswer(503, str(error), {"Retry-After": str(RETRY_SECONDS)})
     if isinstance(error, InputError):

@@ -5,25 +5,28 @@ from __future__ import annotations
 import gc
 import logging
 import math
-import mmap
 import os
 import pkgutil
-from collections.abc import Callable, Mapping
+import threading
+from collections.abc import Mapping
 from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from billiard.process import current_process
 from celery import Celery, signals
 
 from agent_reach.ingest.settings import Choices
+from agent_reach.queue_limit import QUEUE
 from agent_reach.redaction.redactor import Redactor
 from agent_reach.store.env_file import without_password
 from agent_reach.store.opening import open_store
 from agent_reach.store.outage import UnavailableError
 from agent_reach.workers.consumer import decode_plain_json, worker_classes
 from agent_reach.workers.ingest import Ingester
-from agent_reach.workers.queue import INGEST, QUEUE, SILENT_SECONDS, UNACKED, UNACKED_INDEX, Queue
+from agent_reach.workers.progress import Progress
+from agent_reach.workers.queue import INGEST, SILENT_SECONDS, UNACKED, UNACKED_INDEX, Queue
 from agent_reach.workers.retries import Job, run_job
 from agent_reach.workers.upkeep import Upkeep, schedule_upkeep
 from agent_reach.workers.warm_up import rehearse
@@ -35,9 +38,12 @@ _SETTINGS = {
     "task_acks_late": True,
     "task_reject_on_worker_lost": True,
     "task_retry_on_worker_lost": True,
+    "broker_channel_error_retry": True,
     "broker_connection_max_retries": None,
     "broker_connection_retry_on_startup": True,
     "broker_transport_options": {
+        "socket_connect_timeout": 2,
+        "socket_timeout": 5,
         "visibility_timeout": SILENT_SECONDS,
         "unacked_restore_interval": 1,
         "unacked_restore_throttle": 1,
@@ -71,19 +77,25 @@ def run_worker(
     redactor = Redactor(choices.rules.redact if choices.rules else ())
     ingester = Ingester(db, choices, redactor)
     jobs: dict[str, Job] = {INGEST: ingester, **_further_jobs(ingester, redactor)}
-    ready = mmap.mmap(-1, 1)  # Shared with the children, and with no lock that a killed one could keep.
+    progress = Progress(concurrency)
 
     def warm_up(**_: Any) -> None:
+        progress.child_started(current_process().index)
         try:
-            rehearse(ingester.store, choices)
+            with progress.trying():
+                rehearse(ingester.store, choices)
         except Exception as error:
             _log.warning("Could not warm up: %s", error)
-        ready[0] = 1
+        progress.child_is_ready()
 
+    def start_watching(**_: Any) -> None:
+        threading.Thread(target=progress.watch, args=[Queue(broker).answers], daemon=True).start()
+
+    signals.worker_ready.connect(start_watching, weak=False)
     signals.worker_process_init.connect(warm_up, weak=False)
-    app = _make_app(broker, jobs, redactor, lambda: bool(ready[0]))
+    app = _make_app(broker, jobs, redactor, progress)
     worker = app.Worker(
-        **(schedule_upkeep(app, upkeep, db) if upkeep else {}),
+        **(schedule_upkeep(app, upkeep, db, progress) if upkeep else {}),
         concurrency=concurrency,
         loglevel="WARNING",
         quiet=True,
@@ -115,16 +127,16 @@ def _further_jobs(ingester: Ingester, redactor: Redactor) -> dict[str, Job]:
     return jobs
 
 
-def _make_app(broker: str, jobs: Mapping[str, Job], redactor: Redactor, ready: Callable[[], bool]) -> Any:
+def _make_app(broker: str, jobs: Mapping[str, Job], redactor: Redactor, progress: Progress) -> Any:
     decode_plain_json()
     queue = Queue(broker, patience=math.inf)
-    transport, consumer, pulse = worker_classes(queue, redactor, ready)
+    transport, consumer, pulse = worker_classes(queue, redactor, progress)
     app = Celery("agent_reach", broker=broker)
     app.conf.update(_SETTINGS, broker_transport=transport, worker_consumer=consumer)
     app.steps["consumer"].add(pulse)
 
     def run(task: Any, /, *args: Any, **kwargs: Any) -> None:
-        run_job(task, jobs[task.name], queue, redactor, args, kwargs)
+        run_job(task, jobs[task.name], queue, redactor, progress, (args, kwargs))
 
     for name in jobs:
         app.task(name=name, bind=True, shared=False, typing=False, max_retries=None, default_retry_delay=1)(

@@ -11,8 +11,8 @@ import os
 import socket
 import time
 import uuid
-from collections.abc import Callable
 from contextlib import suppress
+from queue import Empty
 from typing import Any
 
 import redis
@@ -20,12 +20,34 @@ from celery import bootsteps
 from celery.worker import consumer, state
 from kombu import serialization
 from kombu.transport import redis as kombu_redis
+from kombu.transport import virtual
+from kombu.utils.json import loads
 
+from agent_reach.queue_limit import QUEUE
 from agent_reach.redaction.redactor import Redactor
 from agent_reach.workers.dead_letters import DeadLetter, DeadLetters, letter_id
+from agent_reach.workers.progress import Progress
 from agent_reach.workers.queue import SILENT_SECONDS, UNACKED_INDEX, WORKERS, Queue
+from agent_reach.workers.taking import put_back, release, take
 
-_DISCONNECTED = (redis.ConnectionError, redis.TimeoutError)
+
+class _Holdings(kombu_redis.QoS):  # type: ignore[misc]
+    """Frees a message's place in this worker even if Redis cannot be told, and so will hand it out again.
+
+    kombu keeps the place. Once every place is kept it asks for no more, and never learns that Redis is back.
+    """
+
+    def ack(self, delivery_tag: str) -> None:
+        try:
+            super().ack(delivery_tag)
+        except redis.RedisError:
+            virtual.QoS.ack(self, delivery_tag)
+
+    def reject(self, delivery_tag: str, requeue: bool = False) -> None:
+        try:
+            super().reject(delivery_tag, requeue)
+        except redis.RedisError:
+            virtual.QoS.ack(self, delivery_tag)
 
 
 def decode_plain_json() -> None:
@@ -46,10 +68,10 @@ def decode_plain_json() -> None:
     serialization.register("json", json.dumps, decode, "application/json")
 
 
-def worker_classes(queue: Queue, redactor: Redactor, ready: Callable[[], bool]) -> tuple[type, type, type]:
+def worker_classes(queue: Queue, redactor: Redactor, progress: Progress) -> tuple[type, type, type]:
     """A kombu transport, a Celery consumer and a consumer step, which report to this queue.
 
-    The worker is listed as living only once it is `ready`.
+    The worker is listed as living only once it is ready.
     """
 
     def bury(cause: str, text: str) -> None:
@@ -61,23 +83,46 @@ def worker_classes(queue: Queue, redactor: Redactor, ready: Callable[[], bool]) 
         message.ack()
 
     class Channel(kombu_redis.Channel):  # type: ignore[misc]
+        """Where kombu would pop a message, this waits until there is one, and then takes it safely."""
+
+        QoS = _Holdings
+
+        def _brpop_start(self, timeout: float | None = None) -> None:
+            if not state.reserved_requests:
+                progress.polled()
+            self._in_poll = self.client.connection
+            self._brpop_sent_at = time.monotonic()
+            # Moving a message to where it is changes nothing. The other lists are looked at after each wait.
+            wait = timeout or self.brpop_timeout
+            self.client.connection.send_command("BLMOVE", QUEUE, QUEUE, "RIGHT", "RIGHT", wait)
+
         def _brpop_read(self, **options: Any) -> Any:
             try:
-                return super()._brpop_read(**options)
+                self.client.parse_response(self.client.connection, "BLMOVE", **options)
+            except self.connection_errors:
+                self.client.connection.disconnect()
+                raise
+            finally:
+                self._in_poll = None
+            names = sorted(self.active_queues, key=lambda name: name == QUEUE)  # Ours may never be empty.
+            lists = [self._q_for_pri(name, step) for step in self.priority_steps for name in names]
+            if not (taken := take(queue.redis, lists)):
+                raise Empty
+            try:
+                self.connection._deliver(loads(taken.message.decode()), taken.source.partition(self.sep)[0])
             except json.JSONDecodeError as error:
                 bury("the message is not JSON", error.doc)
             except (ValueError, RecursionError) as error:
                 bury("the message cannot be decoded", repr(getattr(error, "object", error)))
+            release(queue.redis, taken.holder)
             return True
 
     class Transport(kombu_redis.Transport):  # type: ignore[misc]
         def _deliver(self, message: Any, name: str) -> None:
             try:
                 super()._deliver(message, name)
-            except _DISCONNECTED:
-                # It has left the queue, and Redis went down before it was noted as held.
-                queue.ask(lambda: queue.redis.rpush(name, json.dumps(message)))
-                raise
+            except redis.RedisError:
+                raise  # It is no fault of the message, which is put back since it is never released.
             except Exception as error:
                 bury(f"not a Celery message ({type(error).__name__}: {error})", _readable(message))
                 for channel in self.channels:
@@ -87,6 +132,13 @@ def worker_classes(queue: Queue, redactor: Redactor, ready: Callable[[], bool]) 
     Transport.Channel = Channel
 
     class Consumer(consumer.Consumer):  # type: ignore[misc]
+        def ensure_connected(self, conn: Any) -> Any:
+            """Celery's pauses between tries grow to 30 seconds, during which Redis may long be back."""
+            while not queue.answers():
+                state.maybe_shutdown()
+                time.sleep(0.5)
+            return super().ensure_connected(conn)
+
         def on_decode_error(self, message: Any, exc: Exception) -> None:
             bury_message(f"the body cannot be decoded: {exc}", message)
 
@@ -122,13 +174,14 @@ def worker_classes(queue: Queue, redactor: Redactor, ready: Callable[[], bool]) 
         def _beat(self) -> None:
             now = time.time()
             together = queue.redis.pipeline()
-            if ready():
+            if progress.is_ready:
                 together.zadd(WORKERS, {self._name: now})
             together.zremrangebyscore(WORKERS, 0, now - SILENT_SECONDS)
             for request in list(state.reserved_requests):
                 together.zadd(UNACKED_INDEX, {request.message.delivery_tag: now}, xx=True)
             with suppress(redis.RedisError):
                 together.execute()
+                put_back(queue.redis, now - SILENT_SECONDS)
 
     return Transport, Consumer, Pulse
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import logging
+import os
 import time
 import uuid
 from collections import Counter
@@ -20,12 +22,13 @@ from agent_reach.chat import run_to_chat
 from agent_reach.errors import InputError, StoreError
 from agent_reach.expected import expected_to_chat
 from agent_reach.model import Addition, Expectation, Run
-from agent_reach.store.env_file import without_password
-from agent_reach.store.outage import UnavailableError
+from agent_reach.queue_limit import QUEUE, SENT_AT_HEADER, most_messages, why_full
+from agent_reach.store.env_file import read_env_file, without_password
+from agent_reach.store.outage import QueueFullError, UnavailableError
+from agent_reach.workers.taking import TAKEN
 
 T = TypeVar("T")
 
-QUEUE = "agent-reach"
 INGEST = "agent_reach.ingest"
 # Not Celery's default keys, which another application on the same Redis would share with us.
 UNACKED = "agent-reach:unacked"
@@ -37,10 +40,12 @@ BATCH = 200
 SILENT_SECONDS = 15
 """A worker that has been silent for this long is taken for dead, and its messages go back on the queue."""
 
+_LIVING_SECONDS = 6  # A worker reports every second.
 _RECEIPTS = "agent-reach:receipts:"
+_LIMIT = "AGENT_REACH_QUEUE_LIMIT"
 _BATCH_CHARS = 4_000_000
 _RECEIPT_SECONDS = 24 * 3600
-_PRIORITY_LISTS = (QUEUE, *(f"{QUEUE}\x06\x16{step}" for step in (3, 6, 9)))
+PRIORITY_LISTS = (QUEUE, *(f"{QUEUE}\x06\x16{step}" for step in (3, 6, 9)))
 
 
 class Queue:
@@ -54,6 +59,8 @@ class Queue:
         self._broker = broker
         self._celery = Celery(set_as_current=False)
         self.patience = patience
+        self.limit = most_messages(os.environ.get(_LIMIT) or read_env_file().get(_LIMIT))
+        self._has_waited = False
         try:
             if not broker.startswith(("redis://", "rediss://")):
                 raise ValueError("it must begin with redis:// or rediss://")
@@ -72,12 +79,36 @@ class Queue:
         """Send redacted runs and labels, in order, and return the number of messages.
 
         With `receipts`, a name of the caller's choosing, workers report what became of each message.
+        With `patience`, each message waits for room. A caller without any asks `require_room` first, so that
+        what it sends is taken whole or not at all.
         """
         sent = 0
         for records in _batches(items, batch):
+            if self.patience:
+                self._await_room(sent)
             self.send_task(INGEST, [project, records], headers={RECEIPT_HEADER: receipts} if receipts else {})
             sent += 1
         return sent
+
+    def require_room(self) -> None:
+        if cause := self.ask(lambda: why_full(self.redis, self.limit)):
+            raise QueueFullError(f"The queue is full: {cause}.")
+
+    def _await_room(self, sent: int) -> None:
+        """For as long as a worker is alive, and then for `patience`."""
+        pause, deadline = 0.1, time.monotonic() + self.patience
+        while cause := self.ask(lambda: why_full(self.redis, self.limit)):
+            if self.workers():
+                deadline = time.monotonic() + self.patience
+            elif time.monotonic() > deadline:
+                raise QueueFullError(
+                    f"The queue is full, and no worker is alive: {cause}. {sent:,} message(s) were sent. "
+                    "Start a worker and send the same runs again: none is counted twice."
+                )
+            if not self._has_waited:
+                self._has_waited = True
+                logging.getLogger("agent_reach").warning("The queue is full, so sending waits: %s.", cause)
+            time.sleep(pause := min(2 * pause, 2))
 
     def send_task(self, task: str, args: Sequence[Any], headers: Mapping[str, str] | None = None) -> None:
         task_id = str(uuid.uuid4())
@@ -89,7 +120,7 @@ class Queue:
                     *(task, args),
                     task_id=task_id,
                     queue=QUEUE,
-                    headers=dict(headers or {}),
+                    headers={**(headers or {}), SENT_AT_HEADER: time.time()},
                     argsrepr="(...)",
                     connection=connection,
                     ignore_result=True,
@@ -98,20 +129,28 @@ class Queue:
 
         self.ask(send)
 
+    def answers(self) -> bool:
+        """Whether Redis is there just now. A refusal is an answer too."""
+        try:
+            self.redis.ping()
+        except redis.RedisError as error:
+            return isinstance(error, redis.AuthenticationError | redis.ResponseError)
+        return True
+
     def depth(self) -> int:
         """Messages that are waiting or being worked on."""
 
         def count() -> int:
             together = self.redis.pipeline()
-            for name in _PRIORITY_LISTS:
+            for name in PRIORITY_LISTS:
                 together.llen(name)
-            return int(sum(together.hlen(UNACKED).execute()))
+            return int(sum(together.hlen(UNACKED).zcard(TAKEN).execute()))
 
         return self.ask(count)
 
     def workers(self) -> list[str]:
         """The living ones, each as PID@HOST."""
-        names = self.ask(lambda: self.redis.zrangebyscore(WORKERS, time.time() - SILENT_SECONDS, "+inf"))
+        names = self.ask(lambda: self.redis.zrangebyscore(WORKERS, time.time() - _LIVING_SECONDS, "+inf"))
         return sorted(name.decode() for name in names)
 
     def leave_receipt(self, receipts: str, task_id: str, tally: Mapping[str, int]) -> None:

@@ -10,16 +10,20 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any, Protocol
 
+from celery.exceptions import Reject, Retry
+
 from agent_reach.errors import InputError, ReachError
 from agent_reach.redaction.redactor import Redactor
 from agent_reach.store.outage import UnavailableError
 from agent_reach.workers.dead_letters import DeadLetter, DeadLetters, letter_id
 from agent_reach.workers.ingest import Done
+from agent_reach.workers.progress import Progress
 from agent_reach.workers.queue import RECEIPT_HEADER, Queue
 
 RETRIES = 3
 """They wait 1, 2 and 4 seconds. The death of the process that held the message uses one up too."""
 
+_Call = tuple[Sequence[Any], Mapping[str, Any]]
 _log = logging.getLogger("agent_reach")
 
 
@@ -32,20 +36,39 @@ class Job(Protocol):
         """The arguments as a dead letter may keep them. A call may name them as this method does."""
 
 
-def run_job(task: Any, job: Job, queue: Queue, redactor: Redactor, *call: Any) -> None:
+def run_job(task: Any, job: Job, queue: Queue, redactor: Redactor, progress: Progress, call: _Call) -> None:
     """`task` is the bound Celery task, and `call` its positional and its keyword arguments."""
+    try:
+        _settle(task, job, queue, redactor, progress, call)
+    except Retry:
+        raise
+    except Exception as error:
+        # Redis took neither its retry nor its dead letter, as on a full disk. Celery would drop the message.
+        _log.warning("A message goes back on the queue: %s", redactor.text(str(error)))
+        time.sleep(1)
+        raise Reject(requeue=True) from None
+
+
+def _settle(task: Any, job: Job, queue: Queue, redactor: Redactor, progress: Progress, call: _Call) -> None:
     request = task.request
     try:
         args = _bound(job, *call)
     except InputError as error:
-        name, done = None, Done(Counter(), [redactor.value(list(call))], f"{task.name} {error}")
+        name, done = None, Done(Counter(), [_redacted_call(redactor, call)], f"{task.name} {error}")
     else:
-        name, done = task.name, _attempt(task, job, args)
+        name, done = task.name, _attempt(task, job, args, progress)
     if done.left is not None:
         DeadLetters(queue).add(DeadLetter(letter_id(request.id), redactor.text(done.cause), name, done.left))
         done.tally["dead letters"] += 1
     if receipts := (request.headers or {}).get(RECEIPT_HEADER):
         queue.leave_receipt(receipts, request.id, done.tally)
+
+
+def _redacted_call(redactor: Redactor, call: _Call) -> Any:
+    try:
+        return redactor.value(list(call))
+    except InputError:  # It is nested too deeply.
+        return redactor.text(repr(call))
 
 
 def _bound(job: Job, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
@@ -56,14 +79,14 @@ def _bound(job: Job, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any
         raise InputError(f"takes ({', '.join(signature.parameters)}): {error}") from None
 
 
-def _attempt(task: Any, job: Job, args: list[Any]) -> Done:
+def _attempt(task: Any, job: Job, args: list[Any], progress: Progress) -> Done:
     retries = task.request.retries or 0
     if retries > RETRIES:
         # If redacting it killed a process too, it is kept as it came, which is how the broker held it.
         kept = job.redacted(*args) if retries == RETRIES + 1 else args
         return Done(Counter(), kept, "the process that worked on it died each time")
     try:
-        return _despite_outages(job, args, last_try=retries == RETRIES)
+        return _despite_outages(job, args, progress, last_try=retries == RETRIES)
     except Exception as error:
         cause = str(error) if isinstance(error, ReachError) else f"{type(error).__name__}: {error}"
         if isinstance(error, InputError) or retries == RETRIES:
@@ -78,11 +101,12 @@ def _redacted_if_possible(job: Job, args: list[Any]) -> list[Any]:
         return args
 
 
-def _despite_outages(job: Job, args: list[Any], last_try: bool) -> Done:
+def _despite_outages(job: Job, args: list[Any], progress: Progress, last_try: bool) -> Done:
     """The message is held meanwhile, so the queue keeps its order."""
     for waited in count():
         try:
-            return job.work(*args, last_try=last_try)
+            with progress.trying():
+                return job.work(*args, last_try=last_try)
         except UnavailableError as error:
             if waited % 60 == 0:
                 _log.warning("Waiting for the database. %s", error)

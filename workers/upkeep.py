@@ -13,8 +13,9 @@ from celery.schedules import crontab
 
 from agent_reach.errors import ReachError
 from agent_reach.graph import stable_id
+from agent_reach.queue_limit import QUEUE
 from agent_reach.runtime import Optimizer, Registry
-from agent_reach.workers.queue import QUEUE
+from agent_reach.workers.progress import Progress
 
 WEEKLY = crontab(day_of_week="monday", hour=3, minute=0)
 _log = logging.getLogger("agent_reach")
@@ -27,7 +28,7 @@ class Upkeep(NamedTuple):
     project: str
 
 
-def schedule_upkeep(app: Any, upkeep: Upkeep, db: str) -> dict[str, Any]:
+def schedule_upkeep(app: Any, upkeep: Upkeep, db: str, progress: Progress) -> dict[str, Any]:
     """Add the tasks to `app`, and return the options with which its worker runs beat."""
     path = Path(upkeep.registry).absolute()
     Registry(path)  # So that a wrong file is refused now, and not on Monday.
@@ -38,7 +39,7 @@ def schedule_upkeep(app: Any, upkeep: Upkeep, db: str) -> dict[str, Any]:
         "agent_reach.propose": partial(_propose, path, db, upkeep.project),
     }
     for name, work in works.items():
-        app.task(name=name, shared=False, typing=False)(_reporting(name, work))
+        app.task(name=name, shared=False, typing=False)(_reporting(name, progress.trying()(work)))
     app.conf.beat_schedule = {
         name: {"task": name, "schedule": WEEKLY, "options": {"queue": queue}} for name in works
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import time
 import uuid
 from collections.abc import Callable, Sequence
 from urllib.error import HTTPError
@@ -11,11 +12,12 @@ from urllib.parse import urlencode, urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from agent_reach.probe.guard import lose
+from agent_reach.queue_limit import QUEUE, SENT_AT_HEADER, most_messages, why_full
 from agent_reach.values import as_count, dig, json_in_text
 
 TASK = "agent_reach.ingest"
-QUEUE = "agent-reach"
 _TIMEOUT = 30.0
+_WHILE_FULL, _LONGEST_WAIT = 5, 300
 
 Send = Callable[[Sequence[bytes], bool], None]
 """Takes chat JSON lines, and whether they are verdicts. Any error but `Refused` means: try again later."""
@@ -26,7 +28,11 @@ class Refused(Exception):
 
 
 class Unavailable(Exception):
-    """The text names the cause and holds no secret."""
+    """The text names the cause and holds no secret. Nothing is to be sent for `wait` seconds."""
+
+    def __init__(self, cause: str, wait: float = 0) -> None:
+        super().__init__(cause)
+        self.wait = wait
 
 
 def sender_for(address: str, project: str) -> Send:
@@ -59,7 +65,9 @@ def _to_web_app(address: str, project: str) -> Send:
             if error.code in (400, 413, 422):
                 raise Refused(f"the web app answered {error.code}") from None
             hint = ": check AGENT_REACH_TOKEN" if error.code in (401, 403) else ""
-            raise Unavailable(f"the web app answered {error.code}{hint}") from None
+            asked = error.headers.get("Retry-After", "") if error.code == 429 else "0"
+            wait = min(int(asked), _LONGEST_WAIT) if asked.isdecimal() else _WHILE_FULL
+            raise Unavailable(f"the web app answered {error.code}{hint}", wait) from None
         if number := len(rejected) if isinstance(rejected, list) else as_count(rejected):
             lose("runs", "the web app rejected them", number)
 
@@ -83,13 +91,22 @@ def _to_queue(address: str, project: str) -> Send:
         task_id = str(uuid.uuid4())
         options = {"socket_timeout": _TIMEOUT, "socket_connect_timeout": 5, "max_retries": 0}
         with kombu.Connection(address, transport_options=options) as connection:
+            if why_full(connection.default_channel.client, most_messages()):
+                raise Unavailable("the queue is full", _WHILE_FULL)
             connection.Producer().publish(
                 json.dumps([[project, [json.loads(line) for line in lines]], {}, {}]),
                 content_type="application/json",
                 content_encoding="utf-8",
                 routing_key=QUEUE,
                 correlation_id=task_id,
-                headers={"lang": "py", "task": TASK, "id": task_id, "root_id": task_id, "argsrepr": "(...)"},
+                headers={
+                    "lang": "py",
+                    "task": TASK,
+                    "id": task_id,
+                    "root_id": task_id,
+                    "argsrepr": "(...)",
+                    SENT_AT_HEADER: time.time(),
+                },
             )
 
     return send

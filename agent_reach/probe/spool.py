@@ -93,6 +93,8 @@ class Spool:
                 warn(f"runs cannot be sent now ({cause}). They wait in {self._folder}.")
                 self._failures += 1
                 pause = min(2 * pause, LONGEST_PAUSE)
+                if isinstance(error, Unavailable):
+                    time.sleep(error.wait)  # Not even a flush cuts this short.
             with suppress(Empty):
                 self._wake.get(timeout=pause)
 

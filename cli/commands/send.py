@@ -74,7 +74,7 @@ def command(
         if not queue.workers():
             note("No worker is running, so runs will wait on the queue. `agent-reach worker` starts one.")
         # A Redis that is down from the start is refused at once, but one that restarts midway is waited for.
-        queue.patience = _PATIENCE_SECONDS
+        queue.patience = _PATIENCE_SECONDS if timeout is None else min(_PATIENCE_SECONDS, max(timeout, 1))
         messages = queue.publish(project, items, batch=batch, receipts=receipts)
         set_aside(reading.rejections, rejected)
         reading.require(runs=bool(paths))

@@ -1,2 +1,2 @@
-SHOW FUNCTIONS YIELD name WHERE name = 'gds.version'
-RETURN name
+// Called, not looked up: a hosted server may list the function, and raise when it is used.
+RETURN gds.version()

@@ -14,7 +14,7 @@ COMPOSED = yaml.safe_load((ROOT / "deploy" / "compose.yaml").read_text())["servi
 
 
 def test_it_has_the_services_of_up_and_publishes_on_loopback_only():
-    assert set(COMPOSED) == {service.name for service in SERVICES}
+    assert set(COMPOSED) == {service.name for service in SERVICES} - {"watchdog"}
     assert all(port.startswith("127.0.0.1:") for each in COMPOSED.values() for port in each.get("ports", ()))
     assert all(main.get_command(None, each["command"][0]) for each in COMPOSED.values() if "build" in each)
 

@@ -23,16 +23,18 @@ _REJECTIONS_LISTED = 100
 
 @blueprint.get("/healthz")
 def health() -> tuple[Response, int]:
-    """It needs no token, so it names no address."""
+    """It needs no token, so it names no address. Its status is about the web app, which needs no worker."""
     parts = {"database": "ok"}
     try:
         backend().store.project(backend().project)
     except StoreError:
         parts["database"] = "down"
+    workers = {}
     if queue := backend().queue_health():
         parts["queue"] = "down" if queue.problem else "ok"
+        workers["workers"] = None if queue.problem else queue.workers
     is_well = "down" not in parts.values()
-    return jsonify(status="ok" if is_well else "down", **parts), 200 if is_well else 503
+    return jsonify(status="ok" if is_well else "down", **parts, **workers), 200 if is_well else 503
 
 
 @blueprint.post("/api/runs")

@@ -1,10 +1,10 @@
-"""Brings services up, waiting until each is healthy, and takes them down again."""
+"""Brings services up under their supervisor, waiting until each is healthy, and takes them down again."""
 
 from __future__ import annotations
 
 import fcntl
 import logging
-import os
+import signal
 import socket
 import time
 from collections.abc import Iterator, Sequence
@@ -13,9 +13,10 @@ from pathlib import Path
 
 from agent_reach.errors import ReachError
 from agent_reach.store.outage import UnavailableError
-from agent_reach.workers.services.definitions import Service
+from agent_reach.workers.services.definitions import SERVICES, Service
 from agent_reach.workers.services.processes import Process
 from agent_reach.workers.services.site import Site, load_site
+from agent_reach.workers.services.supervisor import start_supervisor, supervisor
 
 _START_SECONDS = 300
 
@@ -33,29 +34,44 @@ def in_charge_of(folder: Path) -> Iterator[None]:
 
 
 def start(site: Site, services: Sequence[Service]) -> None:
-    """Services that are running are left so. If one fails, those that this call started are stopped."""
+    """Services that are running are left so. If one fails, what this call started is stopped."""
     stopped = [service for service in services if not Process(site.folder, service.name).pid()]
-    if len(stopped) < len(services) and load_site(site.folder).ports != site.ports:
+    is_supervised = bool(supervisor(site.folder).pid())
+    if (is_supervised or len(stopped) < len(services)) and load_site(site.folder).ports != site.ports:
         raise ReachError("The platform is running on other ports. Run `agent-reach down` first.")
-    _check_ports(site, [name for service in stopped for name in service.ports])
+    if not is_supervised:
+        _check_ports(site, [name for service in stopped for name in service.ports])
     site.save()
-    commands = {service.name: service.command(site) for service in stopped}
     try:
+        if not is_supervised:
+            start_supervisor(site, services)
         for service in services:
             if service in stopped:
                 logging.getLogger("agent_reach").info("Starting %s.", service.name)
-                Process(site.folder, service.name).start(commands[service.name], os.environ | site.env)
             await_health(site, service)
     except BaseException:
-        stop(site.folder, stopped)
+        if not is_supervised:
+            supervisor(site.folder).stop(sum(service.grace for service in services))
         raise
 
 
 def stop(folder: Path, services: Sequence[Service]) -> list[str]:
     """The last started is stopped first. Returns the names of those that were running."""
-    return [
-        service.name for service in reversed(services) if Process(folder, service.name).stop(service.grace)
-    ]
+    processes = [Process(folder, service.name) for service in reversed(services)]
+    pids = {process: pid for process in processes if (pid := process.pid())}
+    for process, pid in pids.items():
+        process.kill(pid, signal.SIGCONT)
+    was_supervised = supervisor(folder).stop(sum(service.grace for service in services))
+    # What is left outlived its supervisor, or was started by a release that had none.
+    for process, service in zip(processes, reversed(services), strict=True):
+        process.stop(service.grace)
+    return [process.name for process in pids] or ["supervisor"] * was_supervised
+
+
+def running(folder: Path) -> dict[str, int | None]:
+    """The process id of the supervisor and of each service, or None for one that is not running."""
+    processes = [supervisor(folder), *(Process(folder, service.name) for service in SERVICES)]
+    return {process.name: process.pid() for process in processes}
 
 
 def _check_ports(site: Site, names: Sequence[str]) -> None:
@@ -73,12 +89,18 @@ def _check_ports(site: Site, names: Sequence[str]) -> None:
 
 
 def await_health(site: Site, service: Service) -> None:
-    process = Process(site.folder, service.name)
+    """Under the supervisor it may be between two starts, so only ending again and again is a failure."""
+    process, boss = Process(site.folder, service.name), supervisor(site.folder)
     deadline = time.monotonic() + _START_SECONDS
-    while (pid := process.pid()) and time.monotonic() < deadline:
+    starts: set[str] = set()
+    while (pid := process.pid()) or boss.pid():
         with suppress(UnavailableError):
-            if service.healthy(site, pid):
+            if pid and service.healthy(site, pid):
                 return
+        starts |= {process.last_pid()} - {""}
+        if len(starts) > 3 or time.monotonic() > deadline:
+            break
         time.sleep(0.2)
-    what = f"was not healthy after {_START_SECONDS} seconds" if pid else "stopped"
-    raise ReachError(f"{service.name} {what}. The end of {process.log}:\n{process.last_words()}")
+    what = f"was not healthy after {_START_SECONDS} seconds" if time.monotonic() > deadline else "stopped"
+    culprit = process if process.last_words() else boss
+    raise ReachError(f"{service.name} {what}. The end of {culprit.log}:\n{culprit.last_words()}")

@@ -21,6 +21,8 @@ class Service(NamedTuple):
     """`healthy` is given the process id. While it says no, or raises `UnavailableError`, it is asked again.
 
     `ports` are keys of `DEFAULT_PORTS`. `addresses` are printed, and `grace` is the seconds it has to stop.
+    It starts once the ports in `after` are open. If it has `answers`, and that says no for `patience` seconds,
+    the watchdog replaces it.
     """
 
     name: str
@@ -29,6 +31,9 @@ class Service(NamedTuple):
     ports: tuple[str, ...] = ()
     addresses: Callable[[Site], dict[str, str]] = lambda site: {}
     grace: float = 20
+    after: tuple[str, ...] = ()
+    answers: Callable[[Site, int], bool] | None = None
+    patience: int = 0
 
 
 def agent_reach(*arguments: str) -> list[str]:
@@ -36,13 +41,13 @@ def agent_reach(*arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", "agent_reach.cli", *arguments]
 
 
-def answers_http(port: int, path: str) -> bool:
+def http_status(port: int, path: str) -> int | None:
     try:
         with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=3)) as connection:
             connection.request("GET", path)
-            return connection.getresponse().status == 200
+            return connection.getresponse().status
     except (OSError, http.client.HTTPException):
-        return False
+        return None
 
 
 def _redis_command(site: Site) -> list[str]:
@@ -57,7 +62,7 @@ def _redis_is_healthy(site: Site, pid: int) -> bool:
 
 
 def _neo4j_is_healthy(site: Site, pid: int) -> bool:
-    if not answers_http(site.ports["browser"], "/browser/"):
+    if http_status(site.ports["browser"], "/browser/") != 200:
         return False
     with closing(Neo4jStore(site.env["AGENT_REACH_DB"], "neo4j", site.secrets["neo4j"])) as store:
         if not store.has_gds:
@@ -85,13 +90,28 @@ NEO4J = Service(
     lambda site: {"Neo4j": site.env["AGENT_REACH_DB"], "Neo4j Browser": site.env["AGENT_REACH_BROWSER"]},
     grace=120,
 )
-WORKER = Service("worker", lambda site: agent_reach("worker"), _worker_is_healthy)
+WORKER = Service(
+    "worker",
+    lambda site: agent_reach("worker"),
+    _worker_is_healthy,
+    after=("redis", "bolt"),
+    answers=_worker_is_healthy,
+    patience=20,
+)
 WEB = Service(
     "web",
     lambda site: agent_reach("serve", "--port", str(site.ports["web"])),
-    lambda site, pid: answers_http(site.ports["web"], "/healthz"),
+    lambda site, pid: http_status(site.ports["web"], "/healthz") == 200,
     ("web",),
     lambda site: {"Web app": site.env["AGENT_REACH_URL"]},
+    # Any answer will do, and this page waits for no database.
+    answers=lambda site, pid: http_status(site.ports["web"], "/static/app.css") is not None,
+    patience=60,
+)
+WATCHDOG = Service(
+    "watchdog",
+    lambda site: [sys.executable, "-P", "-m", f"{__package__}.watchdog", str(site.folder)],
+    lambda site, pid: True,
 )
 
-SERVICES = (REDIS, NEO4J, WORKER, WEB)
+SERVICES = (REDIS, NEO4J, WORKER, WEB, WATCHDOG)

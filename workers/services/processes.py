@@ -30,6 +30,23 @@ class Process(NamedTuple):
     def _pid_file(self) -> Path:
         return self.folder / "run" / f"{self.name}.pid"
 
+    @property
+    def recipe(self) -> Path:
+        """Says how supervisord is to start it."""
+        return self.folder / "run" / f"{self.name}.json"
+
+    def last_pid(self) -> str:
+        """What its pid file says, whether or not it is still running."""
+        return self._pid_file.read_text() if self._pid_file.exists() else ""
+
+    def take_place(self) -> None:
+        """Make the calling process this one, once no other is. It stays so through an exec."""
+        file = os.open(self._pid_file, os.O_WRONLY | os.O_CREAT, 0o644)
+        fcntl.flock(file, fcntl.LOCK_EX)
+        os.ftruncate(file, 0)
+        os.write(file, str(os.getpid()).encode())
+        os.set_inheritable(file, True)
+
     def pid(self) -> int | None:
         """None unless it is running. It is also the id of its process group."""
         with suppress(FileNotFoundError), self._pid_file.open() as file:
@@ -66,9 +83,18 @@ class Process(NamedTuple):
             with suppress(ProcessLookupError):
                 if seconds and self.pid():
                     send(pid, number)
+                    os.killpg(pid, signal.SIGCONT)  # A frozen process hears nothing else.
             while self.pid() and time.monotonic() < deadline:
                 time.sleep(0.05)
         return True
 
+    def kill(self, pid: int, number: int = signal.SIGKILL) -> None:
+        """Signal it and its children, if it is still the process with this id."""
+        with suppress(ProcessLookupError):
+            if self.pid() == pid:
+                os.killpg(pid, number)
+
     def last_words(self) -> str:
+        if not self.log.exists():
+            return ""
         return "\n".join(self.log.read_bytes()[-4_000:].decode(errors="replace").splitlines()[-12:])
