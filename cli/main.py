@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import copy
+import errno
 import gc
 import io
 import logging
 import pkgutil
 import sys
+import tempfile
 from importlib import import_module
 from typing import Any
 
 import click
 
 from agent_reach.cli import commands
+from agent_reach.cli.inputs import refuse_overwriting
 from agent_reach.errors import ReachError
 
 
@@ -31,16 +35,33 @@ class _Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}").command
-        return command
+        return _sparing_inputs(command)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except ReachError as error:
             raise _Refusal(str(error)) from error
+        except MemoryError:
+            raise _Refusal("Out of memory. What was stored before is whole.") from None
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES):
+                raise
+            where = error.filename or f"standard output, or a file in {tempfile.gettempdir()}"
+            raise _Refusal(f"Cannot use {where}: {error.strerror}.") from error
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(130)
+
+
+def _sparing_inputs(command: click.Command) -> click.Command:
+    def callback(**arguments: Any) -> Any:
+        refuse_overwriting(click.get_current_context())
+        return command.callback and command.callback(**arguments)
+
+    guarded = copy.copy(command)
+    guarded.callback = callback
+    return guarded
 
 
 class _ToStandardError(logging.Handler):

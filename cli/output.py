@@ -8,13 +8,16 @@ import sys
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import asdict
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 from tqdm import tqdm
 
+from agent_reach.cli.inputs import is_input
 from agent_reach.errors import InputError
+from agent_reach.store.whole_file import write_whole
 
 if TYPE_CHECKING:
     from agent_reach.ingest.reading import Rejection
@@ -56,21 +59,13 @@ class Stages(AbstractContextManager["Stages"]):
             self._bar.close()
 
 
-def refuse_overwriting(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
-    read = {Path(name).resolve() for name in inputs if name and name != "-"}
-    for name in outputs:
-        if name and Path(name).resolve() in read:
-            raise InputError(f"Writing {name} would overwrite an input. Name another file.")
-
-
 def write_text(path: str | Path, text: str) -> None:
     """`-` is standard output."""
     if str(path) == "-":
         sys.stdout.buffer.write(text.encode(errors="replace"))
         return
     try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_text(text, encoding="utf-8", errors="replace")
+        write_whole(Path(path), text.encode(errors="replace"))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
@@ -83,9 +78,14 @@ def set_aside(rejections: Iterable[Rejection], path: str | None, beside: str | N
     """Keep rejected records at `path`, or else next to the file `beside`, or else in the working folder."""
     lines = [json.dumps(asdict(rejection), ensure_ascii=False) + "\n" for rejection in rejections]
     if lines:
-        is_file = beside and beside != "-" and "://" not in beside
-        path = (
-            path or f"{Path(beside).with_suffix('') if beside and is_file else 'agent-reach'}.rejected.jsonl"
-        )
+        path = path or _free_name(beside)
         write_text(path, "".join(lines))
         note(f"{len(lines):,} rejected record{'s' * (len(lines) > 1)} set aside, redacted, in {path}")
+
+
+def _free_name(beside: str | None) -> str:
+    """The usual name, unless that file is being read, as it is once someone has mended its records."""
+    is_file = beside and beside != "-" and "://" not in beside and not beside.startswith("/dev/")
+    stem = Path(beside).with_suffix("") if beside and is_file else "agent-reach"
+    names = (f"{stem}.rejected{number}.jsonl" for number in chain([""], map("-{}".format, count(2))))
+    return next(name for name in names if not is_input(click.get_current_context(), name))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, cached_property, partial
 from itertools import islice
 from operator import attrgetter
@@ -53,6 +54,7 @@ class Neo4jStore:
 
     def __init__(self, address: str, user: str = "neo4j", password: str | None = None) -> None:
         self.connection = Connection(address, user, password)
+        self._fillers: dict[str, str] = {}
         try:
             self.migrated = migrate_neo4j(self.connection.read, self.connection.write, self.connection.where)
         except BaseException:
@@ -63,6 +65,45 @@ class Neo4jStore:
         self.connection.close()
 
     def write(self, project: str, change: Callable[[Transaction], T]) -> T:
+        def checked(transaction: Neo4jTransaction) -> T:
+            if transaction.filler != self._fillers.get(project):
+                raise StoreError(
+                    f"Project {project!r} is an unfinished copy. Copy it again, or remove it with `delete --all`."
+                    if transaction.filler and project not in self._fillers
+                    else f"Another copy or a delete has taken over project {project!r}."
+                )
+            return change(transaction)
+
+        return self._write(project, checked)
+
+    @contextmanager
+    def filling(self, project: str) -> Iterator[None]:
+        """One transaction would need heap for the whole project, so its node is marked until it is complete."""
+        filler = uuid.uuid4().hex
+
+        def begin(transaction: Neo4jTransaction) -> bool:
+            if is_open := bool(transaction.filler or not transaction.project()):
+                transaction.set_filler(filler)
+            return is_open
+
+        def finish(transaction: Neo4jTransaction) -> None:
+            if transaction.filler == filler:
+                transaction.set_filler(None)
+            elif transaction.filler:
+                raise StoreError(f"Another copy has taken over project {project!r}.")
+
+        if self._write(project, begin):
+            self._fillers[project] = filler
+        try:
+            yield
+            self._write(project, finish)
+        finally:
+            self._fillers.pop(project, None)
+
+    def is_unfinished(self, project: str) -> bool:
+        return any("filler" in node for (node,) in self.connection.read(query("projects"), name=project))
+
+    def _write(self, project: str, change: Callable[[Neo4jTransaction], T]) -> T:
         def work(session: neo4j.Session) -> T:
             with session.begin_transaction() as transaction:
                 locked = Neo4jTransaction(transaction, project)
@@ -184,7 +225,9 @@ class Neo4jStore:
 
     def _projects(self, name: str | None) -> Iterator[Project]:
         nodes = (node for (node,) in self.connection.read(query("projects"), name=name))
-        return (project_from(node) for node in nodes if node and "generation" in node)
+        return (
+            project_from(node) for node in nodes if node and "generation" in node and "filler" not in node
+        )
 
     def _totals(self, name: str, project: str, where: Filter) -> list[Any]:
         """Totals over every run are kept as runs are written. Any others are counted now."""

@@ -53,6 +53,15 @@ class Neo4jTransaction:
         self._node |= properties
         return project_from(self._node)
 
+    @property
+    def filler(self) -> str | None:
+        """Names the copy that is making this project, until it is complete."""
+        return self._node.get("filler")
+
+    def set_filler(self, filler: str | None) -> None:
+        self._change("set_project", properties={"filler": filler})
+        self._node["filler"] = filler
+
     def drop(self) -> None:
         self._change("drop_states")
         self._change("drop_project")

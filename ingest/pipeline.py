@@ -13,7 +13,10 @@ from agent_reach.graph import Project, Settings
 from agent_reach.ingest.prepare import Prepared, Preparer
 from agent_reach.ingest.run_parts import Joining
 from agent_reach.ingest.settings import Choices
+from agent_reach.ingest.stored_secrets import cleaned_bundles
 from agent_reach.model import Addition, Expectation, Label, Run
+from agent_reach.redaction.fingerprint import redact_expectation, redact_run
+from agent_reach.redaction.redactor import Redactor
 from agent_reach.reducer.embedders import Embedder
 from agent_reach.reducer.prefetch import prefetching_embeddings
 from agent_reach.reducer.reducer import Reducer, gists_of
@@ -115,13 +118,15 @@ class Pipeline:
         return tally
 
     def rebuild(self) -> int:
-        """Reduce the stored runs again in key order, with the settings chosen now. All or nothing."""
+        """Redact and reduce the stored runs again in key order, with the settings chosen now. All or nothing."""
         project = existing_project(self.store, self.name)
         settings = self.choices.over(project.settings)
         preparer, embedder = self._tools_for(settings)
         started = {trajectory.key: trajectory.started_at for trajectory in self.store.trajectories(self.name)}
+        redactor = Redactor(self.choices.rules.redact if self.choices.rules else ())
+        expectations = [redact_expectation(redactor, each) for each in self.store.expectations(self.name)]
         prepared = [
-            preparer.prepare(unpack(body), started[key])
+            preparer.prepare(redact_run(redactor, unpack(body)), started[key])
             for key, body in self.store.bodies(self.name, started)
         ]
         vectors = GistVectors(embedder, gists_of(each.walk for each in prepared))
@@ -132,6 +137,9 @@ class Pipeline:
                     "The project changed during the rebuild, so nothing was done. Pause ingest and try again."
                 )
             transaction.reset(settings)
+            transaction.put_expectations(expectations)
+            for bundles in cleaned_bundles(transaction.bundles, list(started), redactor):
+                transaction.bundles.put(bundles)
             reducer = Reducer(settings.threshold)
             for start in range(0, len(prepared), BATCH):
                 _put(transaction, reducer, prepared[start : start + BATCH], vectors)

@@ -96,14 +96,15 @@ class Reading:
         return self.label_records(records, name)
 
     def label_records(self, records: Iterable[Record], source: str) -> list[Label | Expectation]:
-        """Where they give one run both verdicts, the failure wins."""
+        """A row that names no version belongs to ours. Where rows give one run both verdicts, the failure wins."""
         found: dict[tuple[str, str, str | None], Label] = {}
         expectations = []
         for record in records:
             try:
                 if record.cause:
                     raise InputError(record.cause)
-                for label in read_label(record.value):
+                for row in read_label(record.value):
+                    label = row if row.version is not None else replace(row, version=self._version)
                     self.label_places.setdefault((label.run_id, label.version), f"{source}:{record.line}")
                     if isinstance(label, Expectation):
                         expectations.append(redact_expectation(self._redactor, label))
@@ -162,7 +163,7 @@ class Reading:
         for item in spans.runs(self._redactor.text):
             if isinstance(item, Label):
                 self.verdicts += 1
-                yield replace(item, source=storable(item.source))
+                yield replace(item, source=storable(item.source), version=self._version or item.version)
             else:
                 yield from self._finished(item, f"trace {item.run_id}", 1)
         self._tell_what_was_left()
@@ -191,7 +192,8 @@ class Reading:
                     spans.add(item, source, record.line)
                 elif isinstance(item, Expectation | Label):
                     self.verdicts += 1
-                    yield item if isinstance(item, Label) else redact_expectation(self._redactor, item)
+                    given = replace(item, version=self._version or item.version)  # As for the runs beside it.
+                    yield given if isinstance(given, Label) else redact_expectation(self._redactor, given)
                 else:
                     run = item if isinstance(item, Run) else item.run
                     run = scale.corrected(run if run.run_id else self._named_after_file(run, source), record)

@@ -26,7 +26,7 @@ def copy_project(
     name: str,
     progress: Callable[[int], object] = lambda count: None,
 ) -> int:
-    """Make a new project `name` in `target`, and return its number of runs. If this fails, it is removed.
+    """Make a new project `name` in `target`, and return its number of runs. It exists only once it is complete.
 
     Runs that reach the source after the copy has begun are left out.
     """
@@ -38,13 +38,23 @@ def copy_project(
             )
         transaction.reset(project.settings)
 
-    target.write(name, create)
-    try:
-        return _fill(source, project, target, name, progress)
-    except BaseException:
-        with suppress(StoreError):
-            delete_project(target, name)
-        raise
+    delete_unfinished_copy(target, name)
+    with target.filling(name):
+        target.write(name, create)
+        try:
+            return _fill(source, project, target, name, progress)
+        except BaseException:
+            with suppress(StoreError):
+                delete_project(target, name)
+            raise
+
+
+def delete_unfinished_copy(store: Store, project: str) -> bool:
+    """Remove what a copy that was killed has left behind, and say whether there was any."""
+    if found := store.is_unfinished(project):
+        with store.filling(project):
+            delete_project(store, project)
+    return found
 
 
 def delete_runs(store: Store, project: str, keys: Sequence[str]) -> int:

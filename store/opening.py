@@ -49,6 +49,10 @@ def neo4j_login(address: str) -> tuple[str, str | None]:
 def existing_project(store: Store, name: str) -> Project:
     if project := store.project(name):
         return project
+    if store.is_unfinished(name):
+        raise StoreError(
+            f"Project {name!r} is a copy that has not finished. If it was stopped, copy it again."
+        )
     others = ", ".join(project.name for project in store.projects())
     remedy = f"Choose one with --project: {others}." if others else "Add runs with `agent-reach ingest`."
     raise StoreError(f"The database has no project {name!r}. {remedy}")

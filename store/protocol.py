@@ -85,6 +85,12 @@ class Store(Protocol):
     def write(self, project: str, change: Callable[[Transaction], T]) -> T:
         """Apply `change` whole or not at all. It may be called again if an attempt fails."""
 
+    def filling(self, project: str) -> AbstractContextManager[object]:
+        """A new project that is written inside, in many steps, exists for others only once the block has ended."""
+
+    def is_unfinished(self, project: str) -> bool:
+        """Whether a `filling` has left part of this project behind. Only another can write to it."""
+
     def snapshot(self) -> AbstractContextManager[object]:
         """Reads inside see no run whose states they cannot see, if runs are read before states."""
 
@@ -155,7 +161,11 @@ def orphaned(labels: Iterable[Label], deleted: set[tuple[str, str]], left: Conta
 
 
 def verdict_for(version: str | None, labels: Iterable[Label]) -> Verdict:
-    """The verdict of one run, given all the labels with its run id."""
-    return resolve_verdict(
-        [(label.source, label.success) for label in labels if label.version in (None, version or "")]
-    )
+    """The verdict of one run, given all the labels with its run id.
+
+    Of two rows from files of labels, the one for its version replaces the one for every version.
+    """
+    applying = [label for label in labels if label.version in (None, version or "")]
+    if any(label.source == "label" and label.version is not None for label in applying):
+        applying = [label for label in applying if label.source != "label" or label.version is not None]
+    return resolve_verdict([(label.source, label.success) for label in applying])

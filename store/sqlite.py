@@ -42,8 +42,9 @@ class SqliteStore:
     """Threads take turns on one connection. An empty path is a temporary store that leaves nothing behind."""
 
     def __init__(self, path: str = "") -> None:
-        self._where = path or "the temporary store"
+        self._where = path or "the temporary store in $SQLITE_TMPDIR, $TMPDIR or /var/tmp"
         self._lock = threading.RLock()
+        self._is_writing = False
         with self._explaining():
             self._db = sqlite3.connect(path, timeout=120, isolation_level=None, check_same_thread=False)
             try:
@@ -52,6 +53,8 @@ class SqliteStore:
                 self._db.close()
                 raise
             self._db.execute("PRAGMA foreign_keys = ON")
+            # What is deleted, or cleaned by a rebuild, must not stay readable in the file's free pages.
+            self._db.execute(f"PRAGMA secure_delete = {'ON' if path else 'OFF'}")
             # A read-only file, or one that another process is switching just now, works in either mode.
             with suppress(sqlite3.OperationalError):
                 self._db.execute("PRAGMA journal_mode = WAL")
@@ -60,13 +63,30 @@ class SqliteStore:
         self._db.close()
 
     def write(self, project: str, change: Callable[[Transaction], T]) -> T:
-        with self._explaining(), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
+        with self.filling(project):
             before = self._db.total_changes
             result = change(SqliteTransaction(self._db, project))
             if self._db.total_changes != before:
                 self._db.execute("UPDATE projects SET revision = revision + 1 WHERE name = ?", [project])
             return result
+
+    @contextmanager
+    def filling(self, project: str) -> Iterator[None]:
+        """One transaction, which the writes inside it join."""
+        with self._explaining():
+            if self._is_writing:
+                yield
+                return
+            self._is_writing = True
+            try:
+                with self._db:
+                    self._db.execute("BEGIN IMMEDIATE")
+                    yield
+            finally:
+                self._is_writing = False
+
+    def is_unfinished(self, project: str) -> bool:
+        return False
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:

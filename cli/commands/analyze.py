@@ -13,7 +13,7 @@ import click
 from click.core import ParameterSource
 
 from agent_reach.cli import options
-from agent_reach.cli.output import Stages, note, refuse_overwriting, say, set_aside, write_json, write_text
+from agent_reach.cli.output import Stages, note, say, set_aside, write_json, write_text
 from agent_reach.graph import Filter
 from agent_reach.words import counted
 
@@ -61,7 +61,6 @@ def command(
     # Nearly all that is made lives until the command ends, so looking for garbage is wasted.
     gc.disable()
     click.get_current_context().call_on_close(_collect_again)
-    refuse_overwriting([output, json_output, rejected], [*paths, labels, db])
     if session_dir:
         paths = (*paths, session_dir)
         project, choices = _as_given_to_init(session_dir, project, choices)

@@ -26,12 +26,17 @@ def command(
     """Delete runs, a version or a whole project."""
     from agent_reach.graph import Filter
     from agent_reach.redaction.redactor import storable
-    from agent_reach.store.copy_and_delete import delete_project, delete_runs
+    from agent_reach.store.copy_and_delete import delete_project, delete_runs, delete_unfinished_copy
     from agent_reach.store.opening import existing_project, open_store
 
     if whole == (bool(run_ids) or version is not None):
         raise click.UsageError("Name a RUN_ID or --version, or else give --all.")
     with closing(open_store(db, create=False)) as store:
+        if whole and store.is_unfinished(project):
+            confirm(f"Delete the unfinished copy {project}?", yes)
+            delete_unfinished_copy(store, project)
+            say(f"The unfinished copy {project} is deleted")
+            return
         existing_project(store, project)
         if whole:
             confirm(f"Delete project {project} and its {counted(store.count(project), 'run')}?", yes)

@@ -17,6 +17,7 @@ from agent_reach.cli import options
 from agent_reach.cli.output import say
 from agent_reach.errors import ReachError, StoreError
 from agent_reach.installation import cache_folder, redaction_key, state_folder
+from agent_reach.words import counted
 
 if TYPE_CHECKING:
     from agent_reach.ingest.settings import Choices
@@ -34,7 +35,7 @@ _EXTRAS = {
 @options.project
 @options.choices
 def command(db: str | None, project: str, choices: Choices) -> None:
-    """Check the installation, the embedder and the database."""
+    """Check the installation, the embedder, the database and its runs."""
     checks: dict[str, Callable[[], str]] = {
         "version": lambda: f"{version('agent-reachability')} on Python {platform.python_version()}",
         "extras": lambda: (
@@ -44,6 +45,7 @@ def command(db: str | None, project: str, choices: Choices) -> None:
         "redaction key": _key,
         "embedder": lambda: _embedder(db, project, choices),
         "database": lambda: _database(db, project, choices),
+        "stored runs": lambda: _stored_runs(db, choices),
     }
     healthy = True
     for name, check in checks.items():
@@ -104,3 +106,25 @@ def _database(db: str | None, name: str, choices: Choices) -> str:
                 )
         projects = ", ".join(f"{each.name} ({store.count(each.name):,} runs)" for each in store.projects())
         return f"format version {store.migrated[1]}; projects: {projects or 'none'}"
+
+
+def _stored_runs(db: str | None, choices: Choices) -> str:
+    from agent_reach.ingest.stored_secrets import runs_with_secrets
+    from agent_reach.redaction.redactor import Redactor
+    from agent_reach.store.opening import open_store
+
+    redactor = Redactor(choices.rules.redact if choices.rules else ())
+    try:
+        with closing(open_store(db, create=False)) as store:
+            found = {each.name: runs_with_secrets(store, each.name, redactor) for each in store.projects()}
+    except StoreError:  # The database has a check of its own.
+        return "not read"
+    if faults := [
+        f"{counted(len(ids), 'run')} of {project!r}, such as {ids[0]!r}"
+        for project, ids in found.items()
+        if ids
+    ]:
+        raise ReachError(
+            f"today's redaction would hide more in {'; '.join(faults)}. `agent-reach rebuild` cleans a project."
+        )
+    return "none holds what redaction would hide"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agent_reach.cli import options
-from agent_reach.cli.output import note, refuse_overwriting, write_json
+from agent_reach.cli.output import note, write_json
 from agent_reach.graph import Filter
 
 if TYPE_CHECKING:
@@ -31,7 +31,6 @@ def command(output: str, db: str, project: str, choices: Choices, where: Filter)
     from agent_reach.analysis.project import analyse_project
     from agent_reach.store.opening import existing_project, open_store
 
-    refuse_overwriting([output], [db])
     with closing(open_store(db, create=False)) as store:
         choices.confirm(existing_project(store, project))
         analysis = renamed(analyse_project(store, project, where), store.marks(project))

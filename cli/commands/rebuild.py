@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @options.project
 @options.choices
 def command(db: str, project: str, choices: Choices) -> None:
-    """Make a project's states again from its stored runs."""
+    """Redact a project's stored runs again, and make its states again from them."""
     from agent_reach.ingest.pipeline import Pipeline
     from agent_reach.store.opening import open_store
 

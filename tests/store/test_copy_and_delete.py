@@ -1,5 +1,7 @@
 """`copy`, `delete` and `prune`."""
 
+import subprocess
+import sys
 import time
 from contextlib import closing
 
@@ -50,6 +52,32 @@ def test_a_copy_outlasts_ingest_but_not_a_rebuild(store, project, small_batches)
                 store, found, target, "torn", lambda _: Pipeline(store, project).rebuild()
             )
         assert [each.name for each in target.projects()] == ["live"]
+
+
+KILLED_MIDWAY = """
+import os
+from agent_reach.cli.main import main
+from agent_reach.store import copy_and_delete as c
+put, left = c._put_bundles, iter(range(2))
+c._BATCH, c._put_bundles = 5, lambda *given: put(*given) if next(left, None) is not None else os.kill(os.getpid(), 9)
+main()
+"""
+
+
+def test_a_copy_that_was_killed_counts_for_nothing(cli, db, store, project):
+    with closing(open_store("first.db")) as first:
+        add(first, project, shop_runs(24))
+        original = contents(first, project)
+    copy = ("copy", "first.db", db, "--project", project)
+    assert subprocess.run([sys.executable, "-P", "-c", KILLED_MIDWAY, *copy], check=False).returncode == -9
+    assert store.project(project) is None
+    assert project not in [each.name for each in store.projects()]
+    cli("copy", db, "restored.db", "--project", project, status=2)
+    if "://" in db:
+        with pytest.raises(StoreError, match="unfinished copy"):
+            add(store, project, shop_runs(1))
+    assert "24 runs copied" in cli(*copy).stdout
+    assert contents(store, project) == original
 
 
 def test_delete_takes_runs_versions_and_projects_but_asks_before_many(cli, db, store, project):

@@ -29,7 +29,12 @@ def test_with_redis_down_pages_say_so_and_ingest_answers_503_until_it_is_back(we
     redis.kill()
     answer = client.post("/api/runs", data=lines(shop_runs(1)))
     assert (answer.status_code, answer.headers["Retry-After"]) == (503, "5")
-    assert client.get("/healthz").json == {"status": "down", "database": "ok", "queue": "down", "workers": None}
+    assert client.get("/healthz").json == {
+        "status": "down",
+        "database": "ok",
+        "queue": "down",
+        "workers": None,
+    }
     for url in ("/", "/graph"):
         assert "Redis does not answer" in page(client, url)
         assert redis.site.secrets["redis"] not in page(client, url)
