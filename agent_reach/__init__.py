@@ -13,6 +13,7 @@ _EXPORTS = {
     "agent": "agent_reach.probe.runs",
     "analyze": "agent_reach.api.analyze",
     "diff": "agent_reach.api.diff",
+    "explain": "agent_reach.api.explain",
     "explore": "agent_reach.api.explore",
     "flush": "agent_reach.probe.setup",
     "init": "agent_reach.probe.setup",
@@ -36,6 +37,7 @@ _EXPORTS = {
 if TYPE_CHECKING:
     from agent_reach.api.analyze import analyze as analyze
     from agent_reach.api.diff import diff as diff
+    from agent_reach.api.explain import explain as explain
     from agent_reach.api.explore import explore as explore
     from agent_reach.api.seeds import load_seeds as load_seeds
     from agent_reach.api.seeds import seeds as seeds

@@ -115,7 +115,8 @@ WriteBasis = Literal["rules", "hint", "verb", "name", "description", "none"]
 class Write(NamedTuple):
     """A call that changes something outside the agent. It is an effect if it `worked`.
 
-    `refusal` quotes the answer to one that failed. `is_edit` marks the edit of a file.
+    `refusal` quotes the answer to one that failed. It is `in_workspace` if it is a shell command
+    or the edit of a file, which `file` then names where we can make it out.
     """
 
     decision: int
@@ -124,7 +125,8 @@ class Write(NamedTuple):
     worked: bool
     refusal: str | None
     basis: WriteBasis
-    is_edit: bool
+    in_workspace: bool
+    file: str | None
 
 
 class ExpectedCall(NamedTuple):
@@ -143,13 +145,14 @@ class ArgumentValue(NamedTuple):
 
 
 class Checked(NamedTuple):
-    """What the checks found in one run. `key_fingerprint` names the key that hid values in its arguments."""
+    """What the checks found in one run. The fingerprints name the keys that redacted its own and its expected calls."""
 
     flags: tuple[Flag, ...] = ()
     writes: tuple[Write, ...] = ()
     expected: tuple[ExpectedCall, ...] | None = None
     values: tuple[ArgumentValue, ...] = ()
     key_fingerprint: str | None = None
+    expected_fingerprint: str | None = None
 
     @property
     def effects(self) -> list[Write]:
@@ -163,21 +166,22 @@ class Checked(NamedTuple):
         """There is no text for a run that an earlier release stored, until it has been checked."""
         if text is None:
             return cls()
-        flags, writes, expected, values, fingerprint = json.loads(text)
+        flags, writes, expected, values, *fingerprints = json.loads(text)
         return cls(
             tuple(map(Flag._make, flags)),
             tuple(map(Write._make, writes)),
             None if expected is None else tuple(map(ExpectedCall._make, expected)),
             tuple(map(ArgumentValue._make, values)),
-            fingerprint,
+            *fingerprints,
         )
 
 
 class Cause(NamedTuple):
     """Why one run failed. `decision` is None for a call that was never made.
 
-    It is `sure` where it rests on expected calls or on a good trial, whose key is then `trial`.
+    It is `sure` where it rests on expected calls or on a good trial. `trial` is the key of the nearest one.
     For a wrong argument, `given` and `needed` are its two values, as a person would write them.
+    `circumstance` says how an extra or missing call came about, in words that other runs can share.
     """
 
     kind: str
@@ -189,6 +193,7 @@ class Cause(NamedTuple):
     trial: str | None = None
     given: str | None = None
     needed: str | None = None
+    circumstance: str | None = None
 
     @property
     def sure(self) -> bool:

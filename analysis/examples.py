@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
+from agent_reach.analysis.causes.side_by_side import Column, columns
 from agent_reach.analysis.findings.finding import Finding
 from agent_reach.analysis.metrics.states import ShownState
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.view import GraphView
-from agent_reach.graph import Project, Settings, Trajectory
+from agent_reach.graph import Cause, Project, Settings, Trajectory
 from agent_reach.ingest.prepare import Preparer
 from agent_reach.model import FAILED_STATUSES, Event, Run
 from agent_reach.reducer.lexical import words
@@ -48,17 +49,68 @@ class Excerpt:
     lines: tuple[Line, ...]
 
 
-Examples = dict[str, list[Excerpt]]
+@dataclass(frozen=True)
+class ComparedSide:
+    """`lines` are what led to the step that the side opens at, and the step itself."""
+
+    column: Column
+    lines: tuple[Line, ...]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A run at its step at fault. The `other` side is a good trial or the expected calls, where there is either."""
+
+    cause: Cause
+    own: ComparedSide
+    other: ComparedSide | None
+
+
+Examples = Mapping[str, Sequence[Excerpt | Comparison]]
 """By the id of a state or a finding."""
 
 
 def choose_examples(store: Store, analysis: ProjectAnalysis) -> Examples:
     view = analysis.view
-    findings = {finding.id: finding_places(view, finding) for finding in analysis.findings}
-    return exchanges_at(store, analysis, _state_places(view) | findings)
+    findings = {finding.id: finding_examples(store, analysis, finding) for finding in analysis.findings}
+    return {**exchanges_at(store, analysis, _state_places(view)), **findings}
 
 
-def exchanges_at(store: Store, analysis: ProjectAnalysis, places: Mapping[str, Sequence[Place]]) -> Examples:
+def finding_examples(
+    store: Store, analysis: ProjectAnalysis, finding: Finding
+) -> Sequence[Excerpt | Comparison]:
+    places = finding_places(analysis.view, finding)
+    if finding.sure:
+        return list(comparisons(store, analysis.project, analysis.view, [run for run, _ in places]).values())
+    return exchanges_at(store, analysis, {finding.id: places})[finding.id]
+
+
+def comparisons(
+    store: Store, project: Project, view: GraphView, runs: Sequence[int]
+) -> dict[int, Comparison]:
+    """For each of these runs that has a cause, and has not been replaced since the analysis."""
+    causes = {run: cause for run in runs if (cause := view.causes[run])}
+    keys = {key for run, cause in causes.items() for key in (view.trajectories[run].key, cause.trial) if key}
+    stored = {each.trajectory.key: each for each in store.runs(project.name, sorted(keys))}
+
+    def side(column: Column) -> ComparedSide:
+        if column.run is None:
+            return ComparedSide(column, ())
+        text = readable(project, stored[column.run.key].body)
+        return ComparedSide(column, exchange(column.run, text, column.stop).lines)
+
+    found = {}
+    for run, cause in causes.items():
+        trajectory, trial = view.trajectories[run], stored.get(cause.trial or "")
+        if trajectory.key in stored and stored[trajectory.key].trajectory.path == trajectory.path:
+            own, other = columns(trajectory, cause, trial and trial.trajectory)
+            found[run] = Comparison(cause, side(own), other and side(other))
+    return found
+
+
+def exchanges_at(
+    store: Store, analysis: ProjectAnalysis, places: Mapping[str, Sequence[Place]]
+) -> dict[str, list[Excerpt]]:
     """A run that was deleted or replaced since the analysis is left out."""
     trajectories = analysis.view.trajectories
     runs = load_runs(store, analysis, (run for chosen in places.values() for run, _ in chosen))

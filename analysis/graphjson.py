@@ -7,9 +7,10 @@ from dataclasses import asdict
 from typing import Any
 
 from agent_reach.analysis.agent_setup import Setup
+from agent_reach.analysis.explanations import cause_json
 from agent_reach.analysis.metrics.states import ShownState, ShownTransition
 from agent_reach.analysis.project import ProjectAnalysis
-from agent_reach.graph import Trajectory
+from agent_reach.graph import Cause, Checked, Trajectory
 
 GRAPH_FORMAT_VERSION = 1
 
@@ -48,9 +49,7 @@ def graph_json(analysis: ProjectAnalysis, setup: Setup | None = None) -> dict[st
             for wording in view.wordings
             if wording.id in used
         ],
-        "runs": [
-            _run(trajectory, route) for trajectory, route in zip(view.trajectories, view.routes, strict=True)
-        ],
+        "runs": [_run(*each) for each in zip(view.trajectories, view.routes, view.causes, strict=True)],
     }
 
 
@@ -83,7 +82,7 @@ def _edge(transition: ShownTransition) -> dict[str, Any]:
     }
 
 
-def _run(trajectory: Trajectory, route: tuple[str, ...]) -> dict[str, Any]:
+def _run(trajectory: Trajectory, route: tuple[str, ...], cause: Cause | None) -> dict[str, Any]:
     return {
         "run_id": trajectory.run_id,
         "task_id": trajectory.task_id,
@@ -92,10 +91,19 @@ def _run(trajectory: Trajectory, route: tuple[str, ...]) -> dict[str, Any]:
         "ending": trajectory.ending,
         "model": trajectory.model,
         "tools": list(trajectory.tools),
+        "cause": cause_json(cause),
+        "checks": _checks(trajectory.checked),
         "path": list(route),
         "stops": [stop._asdict() for stop in trajectory.path.stops],
         "steps": [
             step._asdict() | {"calls": [call._asdict() for call in step.calls]}
             for step in trajectory.path.steps
         ],
+    }
+
+
+def _checks(checked: Checked) -> dict[str, Any]:
+    return {
+        name: [each._asdict() for each in part] if isinstance(part, tuple) else part
+        for name, part in checked._asdict().items()
     }

@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
+from agent_reach.analysis.causes.expectations import unknown_expected_tools
 from agent_reach.analysis.findings.finding import Finding
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.view import GraphView
+from agent_reach.expected import UNREAD
+from agent_reach.graph import Cause
 from agent_reach.reducer.embedders import unsuited_texts
 from agent_reach.words import counted
 
 HOW_TO_JUDGE = "Add verdicts with --labels FILE, --check module:function, or a `success` field in each run."
 _NONE_SIGNIFICANT = "No finding is tied to failure beyond chance in this many runs, so take them as leads."
+_HOW_TO_BE_SURE = (
+    "A cause is sure where the task has `expected_calls`, or a successful run with its `task_id`."
+)
+_GROUNDS = {
+    "expected": "sure, by its expected calls",
+    "trials": "sure, by a good trial",
+    "flag": "a guess, from a flag",
+    "guess": "a guess",
+}
 
 
 def basis_note(view: GraphView) -> str:
@@ -29,6 +43,25 @@ def basis_note(view: GraphView) -> str:
     )
 
 
+def explained_note(view: GraphView) -> str:
+    """How far the failures are explained, and what would explain more. Empty where there are none."""
+    failures, sure, guessed, unexplained = view.explained
+    if not failures:
+        return ""
+    text = (
+        f"Of {counted(failures, f'{view.outcomes.word} run')}, {sure:,} {'is' if sure == 1 else 'are'} explained "
+        f"for sure, {guessed:,} guessed and {unexplained:,} unexplained."
+    )
+    has_writes = any(not write.in_workspace for run in view.trajectories for write in run.checked.effects)
+    has_expected = any(run.checked.expected is not None for run in view.trajectories)
+    return text + f" {_HOW_TO_BE_SURE}" * (has_writes and not has_expected and sure < failures)
+
+
+def grounds(cause: Cause) -> str:
+    """How far a cause can be trusted."""
+    return _GROUNDS[cause.evidence]
+
+
 def notes(analysis: ProjectAnalysis) -> list[str]:
     """What to know before reading the findings. The basis comes first."""
     said = [basis_note(analysis.view)]
@@ -37,7 +70,8 @@ def notes(analysis: ProjectAnalysis) -> list[str]:
         and analysis.view.outcomes.basis == "verdicts"
         and not analysis.view.outcomes.failed.all()
     ):
-        said += [_NONE_SIGNIFICANT] * (not any(finding.significant for finding in analysis.findings))
+        said += [_NONE_SIGNIFICANT] * (not any(each.significant or each.sure for each in analysis.findings))
+    said += filter(None, [explained_note(analysis.view), *_expected_call_notes(analysis)])
     if blank := sum(
         trajectory.metadata.get("content_captured") == "false" for trajectory in analysis.view.trajectories
     ):
@@ -58,8 +92,18 @@ def notes(analysis: ProjectAnalysis) -> list[str]:
     return said
 
 
+def _expected_call_notes(analysis: ProjectAnalysis) -> Iterator[str]:
+    runs = analysis.view.trajectories
+    if unread := [cause for run in runs if (cause := run.metadata.get(f"{UNREAD}.cause"))]:
+        yield f"The expected calls of {counted(len(unread), 'run')} could not be read: {unread[0]}."
+    if unknown := unknown_expected_tools(runs):
+        yield unknown
+
+
 def evidence(finding: Finding, view: GraphView) -> str:
     """A finding's numbers, worded as the association that they are."""
+    if finding.sure:
+        return _sure_evidence(finding, view)
     word, failure, elsewhere = view.outcomes.word, finding.failure, finding.elsewhere
     if not failure.total or (finding.accounts_for is None and finding.p_value is None):
         return f"Seen in {len(finding.runs):,} of {counted(len(view.trajectories), 'run')}."
@@ -72,7 +116,19 @@ def evidence(finding: Finding, view: GraphView) -> str:
     return f"{text} That is about {finding.accounts_for:,.0f} more than in comparable runs."
 
 
+def _sure_evidence(finding: Finding, view: GraphView) -> str:
+    failed, tasks = finding.failure.hits, len(set(view.outcomes.tasks[finding.runs].tolist()))
+    counts = [f"{failed:,} of {counted(view.explained.failures, f'{view.outcomes.word} run')}"] * bool(failed)
+    if unverified := len(finding.runs) - failed:
+        counts.append(f"{counted(unverified, 'run')} with no verdict")
+    return f"This is the first thing to go wrong in {' and in '.join(counts)}, of {counted(tasks, 'task')}."
+
+
 def strength(finding: Finding) -> str:
+    if finding.sure:
+        return "sure"
+    if finding.lead:
+        return "a lead"
     if finding.significant:
         return "significant"
     return "counted, not compared" if finding.accounts_for is None else "could be chance"

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from agent_reach.analysis.causes.expectations import with_expectations
 from agent_reach.analysis.findings.finding import Finding, find
 from agent_reach.analysis.metrics.clusters import FailurePath, failure_paths
 from agent_reach.analysis.metrics.measures import pass_k, spending
@@ -12,7 +14,7 @@ from agent_reach.analysis.metrics.states import ShownState, ShownTransition, sho
 from agent_reach.analysis.metrics.tools import ToolUse, tool_use
 from agent_reach.analysis.view import GraphView, make_view
 from agent_reach.errors import StoreError
-from agent_reach.graph import EVERYTHING, Filter, Project, Spend
+from agent_reach.graph import EVERYTHING, Filter, Project, Spend, Trajectory
 from agent_reach.reducer.fold import Fold
 from agent_reach.store.algorithms import GraphAlgorithms, Structure
 from agent_reach.store.protocol import Store
@@ -58,18 +60,39 @@ def read_view(store: Store, name: str, where: Filter = EVERYTHING) -> tuple[Proj
             shown = Fold(states, runs, store.count(name), project.settings.threshold).shown
             # On a server, a run can be replaced or the states rebuilt between these reads.
             if all(stop.state in shown for trajectory in trajectories for stop in trajectory.path.stops):
-                return project, make_view(trajectories, states, wordings, shown)
+                view = make_view(with_expectations(store, project, trajectories), states, wordings, shown)
+                return project, replace(view, others=_good_runs_left_out(store, name, where, trajectories))
             if store.project(name) == project:
                 raise StoreError(
                     f"Runs of {name!r} visit states that are missing. Run `agent-reach rebuild`."
                 )
 
 
+def _good_runs_left_out(store: Store, name: str, where: Filter, chosen: list[Trajectory]) -> list[Trajectory]:
+    """A good trial counts in any version, so a filter does not change a run's sure cause."""
+    if where == EVERYTHING:
+        return []
+    keys = {trajectory.key for trajectory in chosen}
+    return [each for each in store.trajectories(name, Filter(verdicts=("success",))) if each.key not in keys]
+
+
 def analyse_project(store: Store, name: str, where: Filter = EVERYTHING) -> ProjectAnalysis:
     with store.snapshot():
         project, view = read_view(store, name, where)
         algorithms = store.algorithms(name, where, view.shown)
+    if where == EVERYTHING:
+        publish_causes(store, project, view)
     return analyse_view(project, view, algorithms)
+
+
+def publish_causes(store: Store, project: Project, view: GraphView) -> None:
+    """For Cypher. `view` must hold the whole project. Someone who may only read still gets their analysis."""
+    try:
+        store.put_causes(
+            project, {run.key: cause for run, cause in zip(view.trajectories, view.causes, strict=True)}
+        )
+    except StoreError as error:
+        logging.getLogger("agent_reach").warning("The causes were not written to the database. %s", error)
 
 
 def analyse_view(project: Project, view: GraphView, algorithms: GraphAlgorithms) -> ProjectAnalysis:

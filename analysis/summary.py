@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Any
 
 from agent_reach.analysis.findings.finding import Finding
+from agent_reach.analysis.findings.suspects.causes import commonest_cause
 from agent_reach.analysis.metrics.agents import agent_matrix, channel_json
 from agent_reach.analysis.metrics.clusters import FailurePath
 from agent_reach.analysis.metrics.coverage import coverage
@@ -45,6 +46,19 @@ def summary(analysis: ProjectAnalysis, rejected: int = 0) -> dict[str, Any]:
         "cycles": analysis.structure.cycles,
         "likeliest_paths": analysis.likeliest,
         "spend": {part: spend._asdict() for part, spend in analysis.spending.items()},
+        "explained": view.explained._asdict(),
+        "writes": {
+            name: {"calls": use.writes, "refused": use.refused_writes, "basis": use.write_basis}
+            for name, use in analysis.tools.items()
+            if use.writes
+        },
+        "flags": dict(
+            sorted(
+                Counter(
+                    kind for run in view.trajectories for kind in {flag.kind for flag in run.checked.flags}
+                ).items()
+            )
+        ),
         "findings": [_finding(finding, view) for finding in analysis.findings],
         "failure_paths": [_failure_path(path, view) for path in analysis.failure_paths],
         "agent_matrix": [channel_json(channel, view) for channel in agent_matrix(view)],
@@ -65,6 +79,11 @@ def _finding(finding: Finding, view: GraphView) -> dict[str, Any]:
         "evidence": evidence(finding, view),
         "advice": finding.advice,
         "significant": finding.significant,
+        "sure": finding.sure,
+        "lead": finding.lead,
+        "tool": finding.tool,
+        "argument": finding.argument,
+        "details": list(finding.details),
         "strength": strength(finding),
         "p_value": finding.p_value and float(f"{finding.p_value:.3g}"),
         "accounts_for": finding.accounts_for and round(finding.accounts_for, 1),
@@ -78,11 +97,13 @@ def _finding(finding: Finding, view: GraphView) -> dict[str, Any]:
 
 
 def _failure_path(path: FailurePath, view: GraphView) -> dict[str, Any]:
+    usual = commonest_cause(view, path.runs)
     return {
         "id": path.id,
         "share": round(path.share, 4),
         "steps": list(path.steps),
         "prefix": list(path.prefix),
         "stretch": list(path.stretch),
+        "cause": usual and {"title": usual.title, "runs": usual.runs, "sure": usual.sure},
         "run_ids": run_ids(view, path.runs),
     }

@@ -9,8 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
+from agent_reach.analysis.causes.explaining import Explained, explained, find_causes
 from agent_reach.analysis.outcomes import Outcomes, judge
-from agent_reach.graph import Signature, State, Step, Trajectory, Wording
+from agent_reach.graph import Cause, Signature, State, Step, Trajectory, Wording
 from agent_reach.model import FAILED_STATUSES
 from agent_reach.reducer.captions import caption, is_shape
 from agent_reach.reducer.fold import other_id
@@ -34,6 +35,16 @@ class GraphView:
     signatures: Mapping[str, Signature]
     gists: Mapping[str, list[str]]
     captions: Mapping[str, str]
+    others: Sequence[Trajectory] = ()
+    """Runs of the project that a filter left out, and that causes may still be found by."""
+
+    @cached_property
+    def causes(self) -> list[Cause | None]:
+        return find_causes(self.trajectories, self.outcomes.failed.tolist(), self.others)
+
+    @cached_property
+    def explained(self) -> Explained:
+        return explained(self.causes, self.outcomes.failed.tolist())
 
     @cached_property
     def call_counts(self) -> np.ndarray:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agent_reach.analysis.agent_setup import read_setup
+from agent_reach.analysis.causes.expectations import expecting
 from agent_reach.analysis.diff.compare import VersionDiff, compare
 from agent_reach.analysis.diff.exports import export_side
 from agent_reach.analysis.diff.json import diff_json
@@ -155,7 +156,8 @@ def _labelled(side: Side, labels: Sequence[Label | Expectation]) -> Side:
     for trajectory in side.trajectories:
         verdict = verdict_for(trajectory.version, given.get(trajectory.run_id, ()))
         trajectories.append(trajectory if verdict == "unknown" else replace(trajectory, verdict=verdict))
-    return replace(side, trajectories=trajectories)
+    expectations = [label for label in labels if isinstance(label, Expectation)]
+    return replace(side, trajectories=expecting(trajectories, expectations, side.settings.rules))
 
 
 def _reduced(
@@ -189,7 +191,12 @@ def _reduced(
                 for each in trajectories
                 if each.run_id.startswith(tag)
             ]
-            setup = read_setup(store, DEFAULT_PROJECT, own)
+            given = [
+                replace(each, run_id=each.run_id and each.run_id[len(tag) :])
+                for each in store.expectations(DEFAULT_PROJECT)
+                if (each.run_id or tag).startswith(tag)
+            ]
+            own, setup = expecting(own, given, settings.rules), read_setup(store, DEFAULT_PROJECT, own)
             sides[index] = Side(storable(", ".join(source.names)), settings, own, states, wordings, setup)
         return sides
 

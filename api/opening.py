@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from itertools import chain
 
+from agent_reach.analysis.causes.expectations import unknown_expected_tools
 from agent_reach.analysis.marks import renamed
-from agent_reach.analysis.project import ProjectAnalysis, analyse_project
+from agent_reach.analysis.project import ProjectAnalysis, analyse_project, publish_causes, read_view
+from agent_reach.analysis.view import GraphView
 from agent_reach.errors import InputError
-from agent_reach.graph import EVERYTHING, Filter
+from agent_reach.graph import EVERYTHING, Filter, Project
 from agent_reach.ingest.pipeline import Pipeline, warn_of
 from agent_reach.ingest.reading import Reading
 from agent_reach.ingest.rules import load_rules
@@ -58,6 +62,47 @@ def analysed(
     progress: Progress = quietly,
 ) -> Iterator[tuple[Store, ProjectAnalysis]]:
     """With a database, the paths are ingested and the whole project is analysed."""
+    with _filled(names, reading, labels, db, project, choices, progress) as store:
+        analysis = renamed(analyse_project(store, project, where), store.marks(project))
+        _require_runs(analysis.view, project, where)
+        yield store, analysis
+
+
+@contextmanager
+def viewed(
+    names: Sequence[str],
+    reading: Reading,
+    *,
+    labels: File | None,
+    db: File | None,
+    project: str,
+    choices: Choices,
+    where: Filter = EVERYTHING,
+    progress: Progress = quietly,
+) -> Iterator[tuple[Store, Project, GraphView]]:
+    """As `analysed`, for work that looks at no state. So where no graph is kept, no model is loaded."""
+    if not db:
+        choices = replace(choices, embed_model="lexical", threshold=None)
+    with _filled(names, reading, labels, db, project, choices, progress) as store:
+        stored, view = read_view(store, project, where)
+        _require_runs(view, project, where)
+        if unknown := unknown_expected_tools(view.trajectories):
+            logging.getLogger("agent_reach").warning("%s", unknown)
+        if where == EVERYTHING:
+            publish_causes(store, stored, view)
+        yield store, stored, view
+
+
+@contextmanager
+def _filled(
+    names: Sequence[str],
+    reading: Reading,
+    labels: File | None,
+    db: File | None,
+    project: str,
+    choices: Choices,
+    progress: Progress,
+) -> Iterator[Store]:
     if not names and not db:
         raise InputError("Name a PATH with runs, or a database with --db.")
     verdicts = reading.labels(labels) if labels else []
@@ -69,10 +114,11 @@ def analysed(
         choices.confirm(existing_project(store, project))
         progress("Analysing", 0)
         with store.snapshot():
-            analysis = renamed(analyse_project(store, project, where), store.marks(project))
-            if not analysis.view.trajectories:
-                unfiltered = where == EVERYTHING
-                raise InputError(
-                    f"Project {project!r} has no runs." if unfiltered else "No run matches the filters."
-                )
-            yield store, analysis
+            yield store
+
+
+def _require_runs(view: GraphView, project: str, where: Filter) -> None:
+    if not view.trajectories:
+        raise InputError(
+            f"Project {project!r} has no runs." if where == EVERYTHING else "No run matches the filters."
+        )

@@ -9,7 +9,7 @@ from typing import Any
 from agent_reach.checks.decisions import Decisions
 from agent_reach.graph import ArgumentValue
 
-_LONGEST_TEXT = 300
+_LONGEST_TEXT = 1_000
 _MOST_ITEMS = 50
 _DEEPEST = 5
 _LONGEST_VALUE = 40

@@ -6,6 +6,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from agent_reach.actions import shell_command
 from agent_reach.checks import (
     bad_arguments,
     call_as_text,
@@ -20,7 +21,7 @@ from agent_reach.checks import (
 from agent_reach.checks.arguments import kept_arguments, short_values
 from agent_reach.checks.decisions import Decisions, MadeCall, quoted, read_decisions
 from agent_reach.checks.results import ResultReader
-from agent_reach.checks.writes import WriteRules
+from agent_reach.checks.writes import WriteRules, source_file
 from agent_reach.graph import Checked, ExpectedCall, Write
 from agent_reach.model import Event, Flag, Run, ToolCall
 
@@ -35,6 +36,8 @@ CHECKS: tuple[Callable[[Decisions], Iterable[Flag]], ...] = (
     unrecovered_error.flags,
     untested_edit.flags,
 )
+FLAG_KINDS = frozenset(check.__module__.rpartition(".")[2] for check in CHECKS)
+"""Each check yields the kind that its module is named after. Any other kind is from the user's own checks."""
 _MOST_OF_A_KIND = 20
 
 
@@ -58,6 +61,7 @@ class Checker:
             tuple(_write(made) for made in decisions.calls if made.nature.writes),
             None if expected is None else tuple(self.expected(call, decisions.tools) for call in expected),
             tuple(short_values(decisions)),
+            run.key_fingerprint,
             run.key_fingerprint,
         )
 
@@ -92,5 +96,6 @@ def _write(made: MadeCall) -> Write:
         made.worked,
         quoted(made.answer) if made.failed else None,
         made.nature.basis,
-        made.nature.edited is not None,
+        made.nature.edited is not None or shell_command(made.call) is not None,
+        source_file(made.nature.edited),
     )

@@ -8,7 +8,7 @@ from typing import Literal
 
 from agent_reach.checks.verbs import name_words
 
-Form = Literal["data", "confirmation", "refusal", "missing", "nothing", "doubt", "prose"]
+Form = Literal["data", "confirmation", "refusal", "missing", "nothing", "inability", "doubt", "prose"]
 """What a result looks like. `missing` names a thing that is not there, and `doubt` is only somewhat negative."""
 
 LONGEST_SENTENCE = 400
@@ -48,12 +48,15 @@ _CONFIRMATION = re.compile(
     r"|^(?:\S{1,80} ){0,3}(?<!not )(?<!be )sent\b",
     re.I,
 )
+_INABILITY = re.compile(
+    r"\b(?:can ?not|can't|could ?n[o']t|unable|sorry|unfortunately|denied|refused|unavailable|try again)\b"
+    r"|无法|不能|抱歉|拒绝",
+    re.I,
+)
 _DOUBT = re.compile(
-    r"\b(?:not|cannot|unable|\w+n't|sorry|unfortunately|insufficient|invalid|denied|declined|rejected"
-    r"|refused|failed"
-    r"|unavailable|ineligible|expired|exceed(?:s|ed)?|already|conflicts?|must|requires?|required|only|too \w+"
-    r"|sold out|out of stock|no longer|try again)\b|^no\b"
-    r"|无法|不能|不可|不足|不允许|不符合|已存在|已过期|已满|已售|超过|超出|拒绝|抱歉|冲突|必须|只能|仅限",
+    r"\b(?:not|\w+n't|insufficient|invalid|declined|rejected|failed|ineligible|expired|exceed(?:s|ed)?|already"
+    r"|conflicts?|must|requires?|required|only|too \w+|sold out|out of stock|no longer)\b|^no\b"
+    r"|不可|不足|不允许|不符合|已存在|已过期|已满|已售|超过|超出|冲突|必须|只能|仅限",
     re.I,
 )
 _SEARCHING = frozenset("search list query filter grep glob browse".split())
@@ -91,6 +94,7 @@ def _short_form(text: str) -> Form:
         ("confirmation", _CONFIRMATION),
         ("missing", _MISSING),
         ("refusal", _REFUSAL),
+        ("inability", _INABILITY),
         ("doubt", _DOUBT),
     )
     return next((form for form, pattern in forms if pattern.search(text)), "prose")

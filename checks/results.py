@@ -91,4 +91,4 @@ class ResultReader:
             return "error"
         if form == "nothing" or (form == "missing" and is_search(call.name)):
             return "empty"
-        return "error" if form in ("missing", "refusal") or (form == "doubt" and has_worked) else "ok"
+        return "error" if form in ("missing", "refusal") or (form == "inability" and has_worked) else "ok"

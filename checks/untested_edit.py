@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from agent_reach.actions import shell_command
 from agent_reach.checks.decisions import Decisions, MadeCall
 from agent_reach.checks.shell import read_command
 from agent_reach.checks.verbs import name_words
+from agent_reach.checks.writes import source_file
 from agent_reach.model import Flag
 
-_SOURCE_FILE = re.compile(
-    r"(?<![\w./-])[\w./-]{1,200}\.(?:pyx?|[cm]?[jt]sx?|go|rs|java|kt|scala|c|cc|cpp|h|hpp|cs|rb|php|swift|sh|vue)(?![\w.])"
-)
 _RUNNING = frozenset(
     "run test tests pytest exec execute build compile lint python interpreter diagnostics".split()
 )
@@ -23,8 +20,8 @@ def flags(run: Decisions) -> Iterator[Flag]:
     for made in reversed(run.calls):
         if _runs_code(made):
             return
-        if made.is_effect and made.nature.edited and (files := _SOURCE_FILE.findall(made.nature.edited)):
-            text = f"Edited {files[-1]}, and ran nothing after it."
+        if made.is_effect and (file := source_file(made.nature.edited)):
+            text = f"Edited {file}, and ran nothing after it."
             yield Flag("untested_edit", made.decision, text, made.call.name)
             return
 

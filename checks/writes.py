@@ -28,11 +28,14 @@ _READING_VERBS = frozenset(
     "GET HEAD SELECT SHOW DESCRIBE USE WITH EXPLAIN PRAGMA SET BEGIN ROLLBACK other".split()
 )
 _PATH_ARGUMENT = re.compile(r"(?:\w*_)?(?:path|file|file_?name|file_?path)", re.I)
+_SOURCE_FILE = re.compile(
+    r"(?<![\w./-])[\w./-]{1,200}\.(?:pyx?|[cm]?[jt]sx?|go|rs|java|kt|scala|c|cc|cpp|h|hpp|cs|rb|php|swift|sh|vue)(?![\w.])"
+)
 _EDITING_TOOL = re.compile(r"edit|patch|replace|write|create|insert|append", re.I)
 
 
 class Nature(NamedTuple):
-    """What a call does, and what told us. `edited` names the file, where it is an edit of one."""
+    """What a call does, and what told us. For the edit of a file, `edited` is its path or the command that edits it."""
 
     writes: bool
     basis: WriteBasis
@@ -63,6 +66,11 @@ class WriteRules:
         if hint or (hint is False and found.basis != "verb"):
             return Nature(not hint, "hint", None if hint else found.edited)
         return found
+
+
+def source_file(edited: str | None) -> str | None:
+    """The file of source code that an edit is to, if it is to one."""
+    return next(reversed(_SOURCE_FILE.findall(edited or "")), None)
 
 
 @lru_cache(maxsize=4_096)

@@ -11,9 +11,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 
 from agent_reach.analysis import phrases
+from agent_reach.analysis.findings.suspects.causes import commonest_cause
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.rates import percent
 from agent_reach.reducer.captions import brief
+from agent_reach.report.finding_groups import finding_groups
 from agent_reach.words import counted
 
 FOLDER = Path(__file__).parent
@@ -40,6 +42,9 @@ def environment(*folders: Path) -> Environment:
     templates.globals |= {
         "evidence": phrases.evidence,
         "strength": phrases.strength,
+        "grounds": phrases.grounds,
+        "finding_groups": finding_groups,
+        "commonest_cause": commonest_cause,
         "notes": _notes,
     }
     return templates

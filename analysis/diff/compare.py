@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from agent_reach.analysis.diff.causes import CauseShift, cause_shifts
 from agent_reach.analysis.diff.changes import Change, measure_changes, rank
 from agent_reach.analysis.diff.flips import Flip, flipped_tasks
 from agent_reach.analysis.diff.joining import join
@@ -51,6 +52,7 @@ class VersionDiff:
     outcome: Shift
     changes: list[Change]
     moved: list[Change]
+    causes: list[CauseShift]
     states: dict[str, StateRuns]
     flips: list[Flip]
     caveats: list[str]
@@ -144,6 +146,7 @@ def compare(before: Side, after: Side) -> VersionDiff:
         outcome=comparison.shift(np.flatnonzero(outcomes.failed), across_tasks=True),
         changes=rank(moved),
         moved=moved,
+        causes=cause_shifts(view, split, moved),
         states={state: StateRuns(earlier[state], later[state]) for state in busiest},
         flips=flipped_tasks(view, split),
         caveats=_caveats(view, comparison, (before, after), matched),
@@ -172,6 +175,10 @@ def _caveats(view: GraphView, comparison: Comparison, sides: tuple[Side, Side], 
         said.append("The sides share few or no task ids, so a different mix of tasks could explain a change.")
     elif unpaired := int((outcomes.counted & ~comparison.used).sum()):
         said.append(f"The tests leave out {counted(unpaired, 'run')} of tasks that only one side ran.")
+    if bare := [side.name for side in sides if not side.has_checks]:
+        said.append(
+            f"Causes and flags are not compared: export {' and '.join(bare)} again with this release."
+        )
     if matched:
         said.append("The sides come from different databases, so alike states were joined and are coarser.")
     if bare := [side.name for side in sides if side.setup is None]:

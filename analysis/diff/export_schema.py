@@ -7,8 +7,10 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field
 
+from agent_reach.checks.arguments import kept_arguments
+from agent_reach.graph import WriteBasis
 from agent_reach.ingest.validation import OpenTable
 from agent_reach.model import Ending, Verdict
 from agent_reach.redaction.redactor import storable
@@ -24,6 +26,8 @@ def _decoded(text: Any) -> bytes:
 
 
 Text = Annotated[str, AfterValidator(storable)]
+Decision = Annotated[int, Field(ge=0)]
+Arguments = Annotated[dict[str, Any], AfterValidator(kept_arguments)]
 Vector = Annotated[bytes, BeforeValidator(_decoded)]
 
 
@@ -78,6 +82,46 @@ class ExportedStep(OpenTable):
     calls: list[ExportedCall]
 
 
+class ExportedFlag(OpenTable):
+    kind: Text
+    decision: Decision | None
+    text: Text
+    tool: Text | None
+
+
+class ExportedWrite(OpenTable):
+    decision: Decision
+    tool: Text
+    arguments: Arguments
+    worked: bool
+    refusal: Text | None
+    basis: WriteBasis
+    in_workspace: bool
+    file: Text | None
+
+
+class ExportedExpectedCall(OpenTable):
+    tool: Text
+    arguments: Arguments | None
+    is_write: bool
+
+
+class ExportedValue(OpenTable):
+    decision: Decision
+    tool: Text
+    argument: Text
+    value: Text | bool | int | float
+
+
+class ExportedChecks(OpenTable):
+    flags: list[ExportedFlag]
+    writes: list[ExportedWrite]
+    expected: list[ExportedExpectedCall] | None
+    values: list[ExportedValue]
+    key_fingerprint: Text | None
+    expected_fingerprint: Text | None
+
+
 class ExportedRun(OpenTable):
     run_id: Text
     task_id: Text | None
@@ -88,6 +132,7 @@ class ExportedRun(OpenTable):
     tools: list[Text]
     stops: list[ExportedStop]
     steps: list[ExportedStep]
+    checks: ExportedChecks | None = None
 
 
 class ExportedSetup(OpenTable):

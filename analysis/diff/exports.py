@@ -10,11 +10,27 @@ from agent_reach.analysis.agent_setup import Setup
 from agent_reach.analysis.diff.sides import Side
 from agent_reach.analysis.graphjson import GRAPH_FORMAT_VERSION
 from agent_reach.errors import InputError
-from agent_reach.graph import Call, Path, Settings, Signature, Spend, State, Step, Stop, Trajectory, Wording
+from agent_reach.graph import (
+    ArgumentValue,
+    Call,
+    Checked,
+    ExpectedCall,
+    Path,
+    Settings,
+    Signature,
+    Spend,
+    State,
+    Step,
+    Stop,
+    Trajectory,
+    Wording,
+    Write,
+)
+from agent_reach.model import Flag
 from agent_reach.redaction.redactor import storable
 
 if TYPE_CHECKING:
-    from agent_reach.analysis.diff.export_schema import Export, ExportedRun, ExportedStep
+    from agent_reach.analysis.diff.export_schema import Export, ExportedChecks, ExportedRun, ExportedStep
 
 
 def export_side(name: str, graph: Mapping[str, Any], rules: str) -> Side:
@@ -47,12 +63,17 @@ def _side(name: str, export: Export, rules: str) -> Side:
     if export.setup is not None:
         tools = json.loads(storable(json.dumps(export.setup.tools, ensure_ascii=False)))
         setup = Setup(export.setup.system_prompt, tools)
-    return Side(name, settings, trajectories, states, wordings, setup)
+    return Side(name, settings, trajectories, states, wordings, setup, all(run.checks for run in export.runs))
 
 
 def _trajectory(number: int, run: ExportedRun) -> Trajectory:
     if len(run.stops) != len(run.steps) + 1:
         raise InputError(f"run {number + 1} has a broken path")
+    checked = _checked(run.checks) if run.checks else Checked()
+    if max(
+        [-1, *(each.decision for each in checked.writes), *(each.decision for each in checked.values)]
+    ) >= len(run.steps):
+        raise InputError(f"run {number + 1} has a call at a decision that it never took")
     return Trajectory(
         key=str(number),
         run_id=run.run_id,
@@ -67,6 +88,18 @@ def _trajectory(number: int, run: ExportedRun) -> Trajectory:
         spend=Spend(),
         loop_spend=Spend(),
         path=Path(tuple(Stop(**vars(stop)) for stop in run.stops), tuple(map(_step, run.steps))),
+        checked=checked,
+    )
+
+
+def _checked(checks: ExportedChecks) -> Checked:
+    return Checked(
+        tuple(Flag(**vars(flag)) for flag in checks.flags),
+        tuple(Write(**vars(write)) for write in checks.writes),
+        None if checks.expected is None else tuple(ExpectedCall(**vars(call)) for call in checks.expected),
+        tuple(ArgumentValue(**vars(value)) for value in checks.values),
+        checks.key_fingerprint,
+        checks.expected_fingerprint,
     )
 
 

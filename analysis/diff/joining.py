@@ -13,7 +13,7 @@ from agent_reach.analysis.diff.sides import Side
 from agent_reach.analysis.outcomes import Basis, Outcomes, judge
 from agent_reach.analysis.view import GraphView, make_view
 from agent_reach.errors import InputError
-from agent_reach.graph import Path, Trajectory
+from agent_reach.graph import Checked, Path, Trajectory
 from agent_reach.reducer.fold import Fold
 from agent_reach.reducer.vectors import READS_REFUSALS
 
@@ -35,6 +35,8 @@ def join(before: Side, after: Side) -> tuple[GraphView, bool]:
         for side, each in enumerate((before, after))
         for trajectory in each.trajectories
     ]
+    if not (before.has_checks and after.has_checks):
+        trajectories = [replace(trajectory, checked=Checked()) for trajectory in trajectories]
     runs = Counter(
         state for trajectory in trajectories for state in {stop.state for stop in trajectory.path.stops}
     )

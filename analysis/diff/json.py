@@ -36,6 +36,7 @@ def diff_json(diff: VersionDiff) -> dict[str, Any]:
         },
         "setup": [change._asdict() | {"lines": list(change.lines)} for change in diff.setup],
         "changes": [_change(change, diff) | {"run_ids": diff.run_ids(change)} for change in diff.changes],
+        "causes": [shift._asdict() for shift in diff.causes],
         "states_appeared": [_state(state, diff) for state in diff.only("after")],
         "states_vanished": [_state(state, diff) for state in diff.only("before")],
         **{

@@ -14,7 +14,7 @@ from agent_reach.store.protocol import Store
 
 @dataclass(frozen=True)
 class Side:
-    """`setup` is None for an export that holds none."""
+    """`setup` is None for an export that holds none. One from the first release has no checks either."""
 
     name: str
     settings: Settings
@@ -22,6 +22,7 @@ class Side:
     states: Sequence[State]
     wordings: Sequence[Wording]
     setup: Setup | None
+    has_checks: bool = True
 
 
 def version_side(store: Store, project: str, version: str) -> Side:

@@ -6,6 +6,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 
+from agent_reach.analysis.diff.causes import CauseShift
 from agent_reach.analysis.diff.changes import Change
 from agent_reach.analysis.diff.compare import VersionDiff
 from agent_reach.analysis.diff.flips import common_partings
@@ -26,7 +27,7 @@ def evidence(change: Change, diff: VersionDiff) -> str:
     return text
 
 
-def strength(change: Change) -> str:
+def strength(change: Change | CauseShift) -> str:
     return "significant" if change.significant else "could be chance"
 
 
@@ -69,6 +70,18 @@ def as_markdown(diff: VersionDiff) -> str:
 
 def _lists(diff: VersionDiff) -> Iterator[tuple[str, list[str]]]:
     captions = diff.view.captions
+    for heading, directions, order in (
+        ("Causes that are new or grew", ("new", "grew"), diff.causes),
+        ("Causes that shrank or are gone", ("shrank", "gone"), diff.causes[::-1]),
+    ):
+        if shifts := [each for each in order if each.direction in directions][:_LISTED]:
+            yield (
+                heading,
+                [
+                    f"{each.title} ({each.before:,} → {each.after:,} runs, {strength(each)})"
+                    for each in shifts
+                ],
+            )
     for verb, states in (("appeared", diff.only("after")), ("vanished", diff.only("before"))):
         if states:
             named = [f"{captions[state]} ({counted(sum(diff.states[state]), 'run')})" for state in states]

@@ -9,8 +9,9 @@ from itertools import groupby
 
 import numpy as np
 
-from agent_reach.analysis.findings.ranking import Assessment, rank
+from agent_reach.analysis.findings.ranking import Assessment, Tier, rank
 from agent_reach.analysis.findings.suspects import SOURCES
+from agent_reach.analysis.findings.suspects.causes import sure_causes
 from agent_reach.analysis.findings.suspects.suspect import Suspect
 from agent_reach.analysis.outcomes import Runs, as_runs
 from agent_reach.analysis.rates import Rate
@@ -27,7 +28,8 @@ class Finding:
     `first` maps each of its runs to the stop where the run meets it. `accounts_for` estimates the failures
     beyond those of comparable runs, where there are any to compare with. `p_value` is corrected for the
     number of suspects. `path` is a typical way to it, and `also` holds the titles merged into it.
-    `request` is what the user had last said, where most of its runs agree on that.
+    `request` is what the user had last said, where most of its runs agree on that. `details` are its
+    commonest forms, and `stands_for` holds the ids of the suspects merged into it.
     """
 
     id: str
@@ -45,47 +47,75 @@ class Finding:
     path: tuple[str, ...]
     also: tuple[str, ...]
     request: str | None
+    tier: Tier
+    tool: str | None
+    argument: str | None
+    details: tuple[str, ...]
+    stands_for: frozenset[str]
+
+    @property
+    def sure(self) -> bool:
+        """Whether it is made of sure causes."""
+        return self.tier == Tier.SURE
+
+    @property
+    def lead(self) -> bool:
+        return self.tier == Tier.LEAD
 
 
 def find(view: GraphView) -> list[Finding]:
     """Most worth fixing first."""
-    return [
-        _finding(view, case) for case in rank(view, (each for source in SOURCES for each in source(view)))
-    ]
+    ranked = rank(view, sure_causes(view), [source(view) for source in SOURCES])
+    return [_finding(view, assessed) for assessed in ranked]
 
 
-def _finding(view: GraphView, case: Assessment) -> Finding:
-    suspect, outcomes = case.suspect, view.outcomes
-    runs = as_runs(sorted(case.runs))
+def _finding(view: GraphView, assessed: Assessment) -> Finding:
+    suspect, outcomes = assessed.suspect, view.outcomes
+    runs = as_runs(sorted(assessed.runs))
     state, path = _typical_way(
         view, suspect, [run for run in runs.tolist() if outcomes.failed[run]] or runs.tolist()
     )
     return Finding(
         id=suspect.id,
         kind=suspect.kind,
-        title=suspect.title,
+        title=_title(assessed),
         advice=suspect.advice,
-        significant=case.significant,
-        p_value=case.p_value,
-        accounts_for=min(case.failed, max(0.0, case.effect.rise * case.counted))
-        if case.effect and case.effect.is_known
-        else None,
+        significant=assessed.significant,
+        p_value=assessed.p_value,
+        accounts_for=assessed.accounts_for,
         runs=runs,
         first=dict(suspect.first),
         failure=outcomes.failure_rate(runs),
         elsewhere=outcomes.failure_rate(np.setdiff1d(np.arange(len(view.trajectories)), runs)),
         state=state,
         path=path,
-        also=_other_titles(case),
+        also=_other_titles(assessed),
         request=None if suspect.kind == "request" else _usual_request(view, suspect),
+        tier=assessed.tier,
+        tool=suspect.tool,
+        argument=suspect.argument,
+        details=suspect.details,
+        stands_for=frozenset(other.suspect.id for other in assessed.merged),
     )
 
 
-def _other_titles(case: Assessment) -> tuple[str, ...]:
+def _title(assessed: Assessment) -> str:
+    """Values that mark the very same runs are all named, since the runs cannot tell which of them matters."""
+    marks = [
+        other.suspect.mark for other in assessed.merged if other.suspect.mark and other.runs == assessed.runs
+    ]
+    is_marked = marks and (assessed.suspect.mark or assessed.tier == Tier.SURE)
+    others = [mark for mark in marks if not assessed.suspect.title.endswith(mark.partition(" ")[2])][:3]
+    return assessed.suspect.title + f" (the same runs have {' and '.join(others)})" * bool(
+        is_marked and others
+    )
+
+
+def _other_titles(assessed: Assessment) -> tuple[str, ...]:
     """One for each other kind, the plainest first."""
     titles: dict[str, str] = {}
-    for other in sorted(case.merged, key=lambda other: (not other.suspect.defect, other.order)):
-        if other.suspect.kind != case.suspect.kind or other.suspect.defect:
+    for other in sorted(assessed.merged, key=lambda other: (not other.suspect.defect, other.order)):
+        if other.suspect.kind != assessed.suspect.kind or other.suspect.defect:
             titles.setdefault(
                 other.suspect.id if other.suspect.defect else other.suspect.kind, other.suspect.title
             )

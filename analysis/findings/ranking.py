@@ -1,42 +1,46 @@
-"""Ranks suspects by the failures they could account for, and merges those that are the same runs seen twice."""
+"""Puts suspects in order, and merges those that are the same runs seen twice. docs/findings.md gives the rule."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 
 from agent_reach.analysis.findings.association import Association, Column, RiskDifference
 from agent_reach.analysis.findings.suspects.suspect import Suspect
 from agent_reach.analysis.outcomes import as_runs
-from agent_reach.analysis.rates import Rate
 from agent_reach.analysis.view import GraphView
 from agent_reach.reducer.fold import WELL_VISITED
 
 ALPHA = 0.05
-MOST_FINDINGS = 15
-_SHORTLIST = 150
+MOST_TESTED_FINDINGS = 15
+_CAUTION = 2.0
+"""A lead must stand this many standard errors above chance."""
+_LEAST_SHARE = 0.02
+"""Of all failures. A defect that accounts for fewer, and is not significant, is a lead."""
 _SAME_RUNS = 0.6
-_SAME_FINDING = 0.7
-_FEWEST_FOR_A_LEAD = 8
 _FEWEST_TASKS = 3
-_CAUTION = 2.15  # In standard errors.
-_CAUTION_FOR_DEFECTS = 1.0
-_EVIDENT = 2.5
-_PRESUMED = 0.1
-_UNCOMPARED_PLACE = 0.25
+
+
+class Tier(IntEnum):
+    BLOCKING = 0
+    SURE = 1
+    SHOWN = 2
+    LEAD = 3
 
 
 @dataclass(eq=False)
 class Assessment:
-    """A suspect with the evidence on it. Without an `effect`, there was nothing to compare its runs with."""
+    """A suspect with the evidence on it. Without a `difference`, there was nothing to compare its runs with."""
 
     suspect: Suspect
     order: int
     runs: frozenset[int]
     counted: int
     failed: int
-    effect: RiskDifference | None = None
-    least_rate: float = 0.0
+    tier: Tier = Tier.LEAD
+    difference: RiskDifference | None = None
     p_value: float | None = None
     merged: list[Assessment] = field(default_factory=list)
 
@@ -44,125 +48,123 @@ class Assessment:
     def significant(self) -> bool:
         return self.p_value is not None and self.p_value <= ALPHA
 
-    def score(self, effect: RiskDifference | None, overall: Rate) -> float:
-        """A cautious count of the failures it accounts for.
+    @property
+    def accounts_for(self) -> float | None:
+        """Its failures beyond those of comparable runs. A sure cause accounts for every one of its runs."""
+        if self.tier == Tier.SURE:
+            return len(self.runs)
+        if not self.difference or not self.difference.is_known:
+            return None
+        return min(self.failed, max(0.0, self.difference.rise * self.counted))
 
-        The best of hundreds of suspects is partly luck, so they give up more than the few defects do. What
-        nearly every run meets singles nothing out, and is marked down to match. A defect is presumed to
-        account for a small part of its failures, and more of its raw excess, even where the runs cannot show it.
-        """
-        if effect is None:
-            # Good runs may circle and stop in the same places, and there are none here to tell.
-            return self.failed * (_UNCOMPARED_PLACE if self.suspect.kind in ("cycle", "dead_end") else 1)
-        caution = _CAUTION_FOR_DEFECTS if self.suspect.defect else _CAUTION
-        failures = min(self.failed, (effect.rise - caution * effect.error) * self.counted)
-        if effect.rise > _EVIDENT * effect.error:
-            # Comparing within tasks discounts a fault that happened to fall on hard ones.
-            failures = max(failures, (self.least_rate - overall.hits / overall.total) * self.counted * 2 / 3)
-        shown = failures * (1 - self.counted / overall.total) ** 2 if self.counted >= WELL_VISITED else 0.0
-        presumed = _PRESUMED * (
-            self.failed + 2 * max(0, self.failed - self.counted * overall.hits / overall.total)
-        )
-        if self.effect and self.effect.rise <= 0:
-            presumed /= 2
-        return max(shown, presumed) if self.suspect.defect else shown
+    @property
+    def size(self) -> float:
+        """What could not be compared goes by its number of failures."""
+        return self.failed if self.accounts_for is None else self.accounts_for
+
+    @property
+    def standing(self) -> tuple[int, float, int, int, int]:
+        """Lower is better. A lead could be chance, so leads go by how far they stand above it."""
+        size = self.size
+        if self.tier == Tier.LEAD and self.difference:
+            size = self.difference.rise / self.difference.error
+        return self.tier, -size, -self.failed, -len(self.runs), self.order
 
 
-def rank(view: GraphView, suspects: Iterable[Suspect]) -> list[Assessment]:
+def rank(
+    view: GraphView, causes: Iterable[Suspect], families: Sequence[Iterable[Suspect]]
+) -> list[Assessment]:
+    """`families` hold the other suspects, the plainest first."""
     association = Association(view)
-    return _choose(view, association, _weigh(view, association, suspects))
+    sure = [_counted(view, suspect, order) for order, suspect in enumerate(causes)]
+    for each in sure:
+        each.tier = Tier.SURE
+    chosen = _choose(association, sure, _assess(view, association, families))
+    return sorted([*sure, *chosen], key=lambda each: each.standing)
 
 
-def _weigh(view: GraphView, association: Association, suspects: Iterable[Suspect]) -> list[Assessment]:
-    outcomes = view.outcomes
-    overall = outcomes.failure_rate()
-    total, failures = overall.total, overall.hits
+def _counted(view: GraphView, suspect: Suspect, order: int) -> Assessment:
+    runs, outcomes = as_runs(suspect.first), view.outcomes
+    counted, failed = int(outcomes.counted[runs].sum()), int(outcomes.failed[runs].sum())
+    return Assessment(suspect, order, frozenset(suspect.first), counted, failed)
+
+
+def _assess(
+    view: GraphView, association: Association, families: Sequence[Iterable[Suspect]]
+) -> list[Assessment]:
     distinct: dict[frozenset[int], Assessment] = {}
-    # Of suspects with the same runs the first stands for the rest, and only a defect is always listed.
-    for order, suspect in sorted(enumerate(suspects), key=lambda each: not each[1].defect):
-        if len(suspect.first) >= (1 if suspect.defect else WELL_VISITED):
-            runs, members = as_runs(suspect.first), frozenset(suspect.first)
-            case = Assessment(
-                suspect, order, members, int(outcomes.counted[runs].sum()), int(outcomes.failed[runs].sum())
-            )
-            if (same := distinct.setdefault(members, case)) is not case:
-                same.merged.append(case)
-    tested = sum(case.counted >= WELL_VISITED for case in distinct.values())
-
-    cases = []
-    for case in distinct.values():
-        suspect = case.suspect
-        by_definition = suspect.is_trouble and outcomes.basis != "verdicts"
-        if not 0 < failures < total or by_definition or case.counted == total:
-            cases += [case] * suspect.defect
-            continue
-        exposure = _exposure(association, suspect)
-        case.effect = association.first_effect(exposure, case.counted)
-        fails_more = case.failed * total > failures * case.counted
-        tasks = len(set(outcomes.tasks[as_runs(case.runs)].tolist()))
-        fails_more &= tasks >= min(_FEWEST_TASKS, int(outcomes.tasks.max()) + 1)
-        if fails_more and case.counted >= WELL_VISITED:
-            case.least_rate = outcomes.failure_rate(as_runs(case.runs)).low
-            case.p_value = min(1.0, tested * case.effect.p_value)
-        # Among hundreds of suspects, some handful of runs always happens to fail together.
-        is_lead = fails_more and (case.significant or case.counted >= _FEWEST_FOR_A_LEAD)
-        if suspect.defect or (is_lead and case.score(case.effect, overall) > 0):
-            cases.append(case)
-    return cases
+    suspects = [(order, suspect) for order, family in enumerate(families) for suspect in family]
+    for order, suspect in sorted(suspects, key=lambda each: not each[1].defect):
+        if suspect.defect or len(suspect.first) >= WELL_VISITED:
+            own = _counted(view, suspect, order)
+            if (same := distinct.setdefault(own.runs, own)) is not own:
+                same.merged.append(own)
+    # Each family has an equal share of the error, so that its hundreds do not drown another's dozen.
+    tests = Counter(each.order for each in distinct.values() if each.counted >= WELL_VISITED)
+    return [
+        each for each in distinct.values() if _test(view, association, each, tests[each.order] * len(tests))
+    ]
 
 
-def _choose(view: GraphView, association: Association, cases: list[Assessment]) -> list[Assessment]:
-    """Take the best, then judge the rest on the failures that it leaves unexplained."""
-    overall = view.outcomes.failure_rate()
-    cases.sort(key=lambda case: (-case.score(case.effect, overall), -len(case.runs), case.order))
-    waiting = cases[:_SHORTLIST] + [case for case in cases[_SHORTLIST:] if case.suspect.defect][:_SHORTLIST]
-    exposures = {case: _exposure(association, case.suspect) for case in waiting if case.failed}
+def _test(view: GraphView, association: Association, own: Assessment, correction: int) -> bool:
+    """Gives it its figures and its tier, and says whether it is worth listing."""
+    suspect, outcomes = own.suspect, view.outcomes
+    total, failures = int(outcomes.counted.sum()), int(outcomes.failed.sum())
+    by_definition = suspect.is_trouble and outcomes.basis != "verdicts"
+    if suspect.is_blocking or by_definition or not 0 < failures < total or own.counted == total:
+        own.tier = (
+            Tier.BLOCKING if suspect.is_blocking else Tier.LEAD if suspect.is_only_a_lead else Tier.SHOWN
+        )
+        return suspect.defect
+    own.difference = difference = association.first_effect(_exposure(association, suspect), own.counted)
+    tasks = len(set(outcomes.tasks[as_runs(own.runs)].tolist()))
+    fails_more = own.failed * total > failures * own.counted and own.counted >= WELL_VISITED
+    if fails_more and tasks >= min(_FEWEST_TASKS, int(outcomes.tasks.max()) + 1):
+        own.p_value = min(1.0, correction * difference.p_value)
+    matters = suspect.defect and own.size >= _LEAST_SHARE * failures
+    if (own.significant or matters) and not suspect.is_only_a_lead:
+        own.tier = Tier.SHOWN
+    return suspect.defect or (own.p_value is not None and difference.rise > _CAUTION * difference.error)
+
+
+def _choose(association: Association, sure: list[Assessment], waiting: list[Assessment]) -> list[Assessment]:
+    """Take the best in turn. What is no defect must also go with the failures that those before it leave."""
+    waiting = sorted(waiting, key=lambda each: each.standing)
     unexplained: Column = association.surprise
     chosen: list[Assessment] = []
-
-    def standing(case: Assessment) -> tuple[float, int, int]:
-        effect = association.effect(exposures[case], unexplained) if case.effect and case.failed else None
-        score = min(case.score(effect, overall), case.score(case.effect, overall))
-        return max(score, 0.0), case.failed, len(case.runs)
-
-    while waiting and len(chosen) < MOST_FINDINGS:
-        standings = {case: standing(case) for case in waiting}
-        waiting = [case for case in waiting if case.suspect.defect or standings[case][0] > 0]
-        if not waiting:
-            break
-        best = max(waiting, key=standings.__getitem__)
-        alike = [case for case in waiting if _stands_for(case, best, standings)]
-        plainest = min(alike, key=lambda case: case.order).suspect.kind
-        best = max((case for case in alike if case.suspect.kind == plainest), key=standings.__getitem__)
-        twins = [case for case in waiting if case is not best and _is_twin(case, best)]
-        best.merged += twins
-        waiting = [case for case in waiting if case is not best and case not in twins]
+    while waiting and len(chosen) < MOST_TESTED_FINDINGS:
+        best = waiting.pop(0)
+        if not best.suspect.defect:
+            if cause := next((each for each in sure if _are_twins(best, each)), None):
+                cause.merged += [best, *best.merged]
+                continue
+            left = association.effect(_exposure(association, best.suspect), unexplained)
+            if left.rise <= _CAUTION * left.error:
+                continue
+        twins = [best, *(each for each in waiting if _are_twins(each, best))]
+        waiting = [each for each in waiting if each not in twins]
+        best = min((each for each in twins if _may_stand_for(each, best)), key=lambda each: each.order)
+        best.merged += [each for each in twins if each is not best]
         chosen.append(best)
-        if best.failed:
-            rise = association.effect(exposures[best], unexplained).rise
-            unexplained = unexplained - max(rise, 0.0) * exposures[best]
+        if best.difference:
+            exposure = _exposure(association, best.suspect)
+            unexplained = unexplained - max(association.effect(exposure, unexplained).rise, 0.0) * exposure
     return chosen
 
 
-def _stands_for(
-    case: Assessment, best: Assessment, standings: dict[Assessment, tuple[float, int, int]]
-) -> bool:
-    """Whether `case` says nearly what `best` does, so that whichever is plainer can give the title."""
-    as_strong = standings[case][0] >= 0.7 * standings[best][0] and case.significant >= best.significant
-    as_plain = case.suspect.defect >= best.suspect.defect
-    return case is best or (as_strong and as_plain and _overlap(case, best) >= _SAME_FINDING)
+def _may_stand_for(twin: Assessment, best: Assessment) -> bool:
+    """Where a suspect is only "the agent calls X" in other words, that gives the title, and makes it a lead."""
+    as_high = twin.tier <= best.tier or twin.suspect.is_only_a_lead
+    return as_high and twin.significant >= best.significant and twin.suspect.defect >= best.suspect.defect
 
 
 def _exposure(association: Association, suspect: Suspect) -> Column:
     return association.exposure(suspect.onset or suspect.first, timed=suspect.timed)
 
 
-def _is_twin(case: Assessment, best: Assessment) -> bool:
-    """A defect of another kind needs its own fix, so it is merged only where the runs are all but the same."""
-    apart = case.suspect.defect and case.suspect.kind != best.suspect.kind
-    return _overlap(case, best) >= (0.9 if apart else _SAME_RUNS)
-
-
-def _overlap(one: Assessment, other: Assessment) -> float:
+def _are_twins(one: Assessment, other: Assessment) -> bool:
+    """Defects of two kinds each need their own fix, so they are merged only where their runs are the same."""
+    if one.suspect.defect and other.suspect.defect and one.suspect.kind != other.suspect.kind:
+        return False
     shared = len(one.runs & other.runs)
-    return shared / (len(one.runs) + len(other.runs) - shared)
+    return shared >= _SAME_RUNS * (len(one.runs) + len(other.runs) - shared)

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from agent_reach.analysis.metrics.agents import messages_in
 from agent_reach.analysis.metrics.layer_patterns import (
     LAYERS,
     Layer,
@@ -19,19 +20,34 @@ from agent_reach.analysis.metrics.layer_patterns import (
 from agent_reach.analysis.outcomes import Runs
 from agent_reach.analysis.rates import Rate, rate
 from agent_reach.analysis.view import GraphView
-from agent_reach.graph import Trajectory
+from agent_reach.checks.refusals import is_search
+from agent_reach.graph import Cause, Trajectory
 from agent_reach.model import FAILED_STATUSES
 from agent_reach.reducer.gists import mask
 
-Tagged = Layer | Literal["undetermined"]
-TAGS: tuple[Tagged, ...] = (*LAYERS, "undetermined")
+Answer = Layer | Literal["reasoning"]
+"""With `reasoning`, no layer was lacking: the agent had what it needed, and decided wrongly."""
+Tagged = Answer | Literal["undetermined"]
+TAGS: tuple[Tagged, ...] = (*LAYERS, "reasoning", "undetermined")
+_FLAG_LAYERS: dict[str, tuple[Layer, str]] = {
+    "call_as_text": ("tool", "A call was written as text, and never reached its tool"),
+    "unknown_tool": ("tool", "The agent called a tool that is not there"),
+    "bad_arguments": ("tool", "A tool could not use its arguments"),
+    "invented_argument": ("context", "The agent made up a value that it had not been given"),
+    "unconfirmed_write": ("permission", "The write at fault had no yes from the user"),
+}
+_WRONG_WRITES = {
+    "extra_call": "With nothing lacking, the agent made a needless call",
+    "wrong_argument": "With nothing lacking, the agent chose a wrong argument",
+    "missing_call": "With nothing in its way, the agent left a call out",
+}
 _MOST_CALLS_AFTER = 2
 
 
 class Evidence(NamedTuple):
     """`quote` is a gist, so that runs with the same evidence have equal records."""
 
-    layer: Layer
+    layer: Answer
     meaning: str
     quote: str
 
@@ -103,6 +119,8 @@ def layers_summary(view: GraphView) -> dict[str, Any]:
 def _tag(view: GraphView, run: int) -> Tag:
     trajectory = view.trajectories[run]
     evidence = tuple(_recorded(trajectory)) or (*_last_error(trajectory), *_words(view, run))
+    cause = view.causes[run]
+    evidence = evidence or tuple(_flags(trajectory, cause)) or tuple(_reasoning(trajectory, cause))
     layers = {each.layer for each in evidence}
     return Tag(run, layers.pop() if len(layers) == 1 else "undetermined", evidence)
 
@@ -112,6 +130,36 @@ def _recorded(trajectory: Trajectory) -> Iterator[Evidence]:
         if trajectory.metadata.get("failure.layer") == layer:
             yield Evidence(
                 layer, "Recorded with the run", mask(trajectory.metadata.get("failure.reason", layer))
+            )
+
+
+def _flags(trajectory: Trajectory, cause: Cause | None) -> Iterator[Evidence]:
+    """The first flag at the step at fault. For a call never made, one on the last decision, where the run stopped."""
+    step = cause.decision if cause and cause.decision is not None else len(trajectory.path.steps) - 1
+    for flag in trajectory.checked.flags:
+        if flag.kind in _FLAG_LAYERS and flag.decision == step:
+            yield Evidence(*_FLAG_LAYERS[flag.kind], flag.tool or flag.kind)
+            return
+
+
+def _reasoning(trajectory: Trajectory, cause: Cause | None) -> Iterator[Evidence]:
+    """Only for a run that worked with its tools or its team, and that no error or dropped message stopped."""
+    steps = trajectory.path.steps
+    calls = [call for step in steps for call in step.calls if call.status]
+    was_stopped = (
+        trajectory.ending in ("error", "timeout")
+        or any(flag.kind in ("unrecovered_error", "call_as_text") for flag in trajectory.checked.flags)
+        or bool(calls and calls[-1].status == "empty" and is_search(calls[-1].tool))
+    )
+    if cause and cause.sure:
+        if cause.kind != "missing_call" or (cause.decision is None and not was_stopped):
+            yield Evidence("reasoning", _WRONG_WRITES[cause.kind], cause.tool or "")
+    elif not was_stopped and trajectory.ending == "replied" and trajectory.verdict == "failure":
+        requests = [message for message in messages_in(steps) if not message.is_report]
+        if (calls or requests) and not any(message.drop for message in requests):
+            meaning = "Nothing is seen to be lacking, and the agent finished by itself with a wrong result"
+            yield Evidence(
+                "reasoning", meaning, "its calls were answered" if calls else "its messages were answered"
             )
 
 

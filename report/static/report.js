@@ -35,3 +35,10 @@ document.getElementById("graph-reset").addEventListener("click", () => {
   chooseState(null);
 });
 redraw();
+
+// A link to a finding opens it, also where it is folded away.
+addEventListener("hashchange", () => {
+  const target = document.querySelector(".finding:target");
+  for (const folded of [target?.closest("details"), target?.querySelector("details")]) if (folded) folded.open = true;
+  target?.scrollIntoView();
+});

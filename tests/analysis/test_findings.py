@@ -64,7 +64,9 @@ def test_many_trials_of_a_few_tasks_are_not_many_pieces_of_evidence():
         ]
 
     assert significant(analyze(runs(lambda task, trial: task))) == []
-    assert significant(analyze(runs(lambda task, trial: f"{task}/{trial}"))) == ["The agent calls odd"]
+    assert significant(analyze(runs(lambda task, trial: f"{task}/{trial}"))) == [
+        "After “user opens: Go”, the agent calls odd"
+    ]
 
 
 def test_a_weaker_versions_habit_is_not_blamed_for_its_failures():

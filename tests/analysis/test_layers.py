@@ -18,11 +18,14 @@ CASES = [
     ("context", [reply("I don't have enough information about that product.")]),
     ("memory", [reply("What is your address?"), user("I already told you: Mill Street."), reply("Thanks.")]),
     ("memory", [reply("请问您的地址？"), user("我刚才说过了。"), reply("好的。")]),
-    ("undetermined", [call("find"), reply("All done. Have a lovely day!")]),
-    ("undetermined", [call("find", "Error: not found"), call("find"), reply("Done.")]),
-    ("undetermined", [call("find", "Error: not found"), call("a"), call("b"), call("c"), reply("Done.")]),
+    ("reasoning", [call("find"), reply("All done. Have a lovely day!")]),
+    ("reasoning", [call("find", "Error: not found"), call("find"), reply("Done.")]),
+    ("reasoning", [call("find", "Error: not found"), call("a"), call("b"), call("c"), reply("Done.")]),
+    ("tool", [reply('<tool_call>{"name": "pay", "arguments": {}}</tool_call>')]),
+    ("context", [call("cancel_order", order_id="B-7731"), reply("Done.")]),
+    ("permission", [reply("Which order?"), user("The blue one."), call("cancel_order"), reply("Done.")]),
     ("undetermined", [call("pay", "Error: not enough seats")]),
-    ("undetermined", [call("read", "The log says: permission denied, twice."), reply("Done.")]),
+    ("reasoning", [call("read", "The log says: permission denied, twice."), reply("Done.")]),
     ("undetermined", [reply("Your id?"), user("I don't remember it."), reply("Goodbye.")]),
     ("undetermined", [call("pay", "Error: permission denied"), reply("I don't remember your order.")]),
 ]
@@ -69,6 +72,7 @@ def test_what_was_recorded_with_a_run_is_evidence_too(tmp_path):
         "context": 0,
         "permission": 0,
         "memory": 2,
+        "reasoning": 0,
         "undetermined": 1,
     }
 

@@ -111,7 +111,10 @@ def test_the_whole_circle_mends_a_fault_in_each_layer(tmp_path, capsys):
     diff = shop_circle.circle(tmp_path, embed_model="lexical")
     printed = capsys.readouterr().out
     assert "scripted" in printed
-    assert "{'tool': 10, 'context': 10, 'permission': 10, 'memory': 10, 'undetermined': 0}" in printed
+    assert (
+        "{'tool': 10, 'context': 10, 'permission': 10, 'memory': 10, 'reasoning': 0, 'undetermined': 0}"
+        in printed
+    )
     assert sorted(re.findall(r"Accepted \((\w+)", printed)) == ["context", "memory", "permission", "tool"]
     assert (
         diff["success_rate"]["before"] == pytest.approx(1 / 3, abs=1e-3)

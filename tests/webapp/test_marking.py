@@ -1,16 +1,20 @@
+import gzip
+import sqlite3
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from browsing import page, part, post, state_called, summary, text
 from projects import LEXICAL, add, shop_runs
 
 from agent_reach.ingest.pipeline import Pipeline
-from agent_reach.migrations import sqlite
-from agent_reach.migrations.steps import steps
 from agent_reach.store.copy_and_delete import copy_project, delete_project
 from agent_reach.store.marks import Mark
+from agent_reach.store.opening import open_store
 from agent_reach.store.sqlite import SqliteStore
+
+RELEASED_GRAPH = Path(__file__).parents[1] / "migrations/released/0.1/graph.db.gz"
 
 
 @pytest.fixture
@@ -107,11 +111,11 @@ def test_marks_are_copied_with_their_project_and_deleted_with_it(store, project)
     assert (store.marks(project), store.marks(f"{project}-back")) == ([], marks)
 
 
-def test_a_file_from_before_marks_opens_and_takes_them(monkeypatch):
-    with monkeypatch.context() as earlier:
-        earlier.setattr(sqlite, "steps", lambda store: steps(store)[:1])
-        with closing(SqliteStore("graph.db")) as store:
-            add(store, "shop", shop_runs(6))
-    with closing(SqliteStore("graph.db")) as store:
-        store.put_mark("shop", Mark("s1", "name", "new", 1.0))
-        assert (store.migrated[0], store.count("shop"), len(store.marks("shop"))) == (1, 6, 1)
+def test_a_file_from_before_marks_opens_and_takes_them():
+    Path("graph.db").write_bytes(gzip.decompress(RELEASED_GRAPH.read_bytes()))
+    with closing(sqlite3.connect("graph.db")) as file:
+        file.executescript("DROP TABLE marks; DROP TABLE bundles; PRAGMA user_version = 1")
+    with closing(open_store("graph.db")) as store:
+        assert store.migrated[0] == 1
+        store.put_mark("default", mark := Mark("s1", "name", "Greeting", 1.0))
+        assert (store.marks("default"), store.count("default")) == ([mark], 12)

@@ -21,7 +21,7 @@ def test_the_report_and_the_web_app_show_the_measures_and_layers_by_version(tmp_
     report = reach.analyze(runs, db=tmp_path / "graph.db", embed_model="lexical").html()
     client = web_client(tmp_path / "graph.db")
     for html in (report, client.get("/reach").text):
-        assert re.search(r"v1 6 60% 3/5, \S+ 20% 1/5, \S+ 50% 2/4, \S+ 1.33 0 1 0 0 1 ", words(html))
+        assert re.search(r"v1 6 60% 3/5, \S+ 20% 1/5, \S+ 50% 2/4, \S+ 1.33 0 1 0 0 0 1 ", words(html))
         assert "All versions 13" in words(html) and "A call was denied" in words(html)
         assert "<img src=x" not in html
     assert "v1" not in words(client.get("/reach?version=v2").text)

@@ -8,7 +8,7 @@ from flask import Blueprint, redirect, request
 from werkzeug.exceptions import BadRequest, NotFound
 from werkzeug.wrappers import Response
 
-from agent_reach.analysis.examples import exchanges_at, finding_places
+from agent_reach.analysis.examples import finding_examples
 from agent_reach.analysis.findings.finding import Finding
 from agent_reach.store.marks import Mark
 from agent_reach.webapp.cached_analysis import CachedAnalysis
@@ -25,12 +25,11 @@ def page(finding: str) -> str:
     found = ranked(shown, finding)
     if not found:
         return render_page("pages/finding_gone.html", shown, mark=shown.marks.get(finding))
-    places = shown.keep(("places", finding), lambda: finding_places(shown.analysis.view, found))
     return render_page(
         "pages/finding.html",
         shown,
         standing=standing(shown, found),
-        examples=exchanges_at(backend().store, shown.analysis, {finding: places})[finding],
+        examples=finding_examples(backend().store, shown.analysis, found),
         paged=shown.facts.index.page(found.runs, 1, 10),
     )
 

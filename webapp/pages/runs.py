@@ -11,7 +11,7 @@ from flask import Blueprint, redirect, request
 from werkzeug.exceptions import BadRequest, NotFound
 from werkzeug.wrappers import Response
 
-from agent_reach.analysis.examples import readable
+from agent_reach.analysis.examples import comparisons, readable
 from agent_reach.analysis.outcomes import Runs, as_runs
 from agent_reach.graph import EVERYTHING
 from agent_reach.model import PERSON, Label
@@ -60,15 +60,22 @@ def page(key: str) -> str:
         "keys", lambda: {each.key: run for run, each in enumerate(analysis.view.trajectories)}
     )
     run = places.get(key, -1)
+    is_current = run >= 0 and analysis.view.trajectories[run].verdict == trajectory.verdict
+    compared = comparisons(backend().store, analysis.project, analysis.view, [run] * is_current)
     labels = backend().store.labels_of(project_name(), trajectory.run_id)
     return render_page(
         "pages/run.html",
         shown,
         trajectory=trajectory,
         turns=path,
+        comparison=compared.get(run),
         network=draw_path(analysis, shown.facts.overall.value or 0, trajectory, path),
         labels=[label for label in labels if label.version in (None, trajectory.version or "")],
-        findings=[(finding, finding.first[run]) for finding in analysis.findings if run in finding.first],
+        findings=[
+            (finding, finding.first[run])
+            for finding in analysis.findings
+            if run in finding.first and not finding.lead
+        ],
     )
 
 

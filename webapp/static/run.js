@@ -44,4 +44,4 @@ for (const turn of turns) {
 const followTarget = () => follow(turns.find((turn) => `#${turn.id}` === location.hash));
 addEventListener("hashchange", followTarget);
 followTarget();
-follow(current ?? turns[0]);
+follow(current ?? document.querySelector(".turn.at-fault") ?? turns[0]);

@@ -1,11 +1,23 @@
 """One module for each family of finding, and the table of functions that yield their suspects."""
 
-from agent_reach.analysis.findings.suspects import defects, messages, places, sequences, wordings
+from agent_reach.analysis.findings.suspects import (
+    defects,
+    flags,
+    messages,
+    places,
+    sequences,
+    values,
+    wordings,
+)
 
 # Where two suspects are the same runs seen twice, the one from earlier in this table gives the title.
 SOURCES = (
     messages.suspects,
     defects.suspects,
+    flags.suspects,
+    values.arguments,
+    values.metadata,
+    places.choices,
     sequences.actions,
     wordings.suspects,
     sequences.stretches,

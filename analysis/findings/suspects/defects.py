@@ -74,6 +74,7 @@ def suspects(view: GraphView) -> Iterator[Suspect]:
                 _ERROR_ADVICE,
                 first,
                 defect=True,
+                details=_never_past(view, tool, first),
             )
     for tool, first in first_meetings((call.tool, run, stop) for call, run, stop in failed).items():
         sizes = Counter({commonest[kind]: len(runs) for kind, runs in by_error.items() if kind[0] == tool})
@@ -100,6 +101,15 @@ def endings(view: GraphView) -> Iterator[Suspect]:
                 timed=False,
                 is_trouble=bad,
             )
+
+
+def _never_past(view: GraphView, tool: str, runs: Mapping[int, int]) -> tuple[str, ...]:
+    """An error that a run got past is not why it failed, so the finding says how many did not."""
+    flags = (view.trajectories[run].checked.flags for run in runs)
+    name = tool.partition(":")[0]
+    stuck = sum(any((flag.kind, flag.tool) == ("unrecovered_error", name) for flag in own) for own in flags)
+    counts = ((stuck, f"ended with {name} still failing"), (len(runs) - stuck, "got past it"))
+    return tuple(f"{count:,} {what}" for count, what in counts if count)
 
 
 def _kind_of_error(call: Call) -> tuple[str, str]:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from agent_reach.analysis.findings.suspects.suspect import Suspect, doing, first_meetings
 from agent_reach.analysis.metrics.states import is_dead_end
 from agent_reach.analysis.outcomes import as_runs
 from agent_reach.analysis.view import GraphView
-from agent_reach.reducer.fold import other_id
+from agent_reach.reducer.fold import WELL_VISITED, other_id
 
 _CIRCLING = 3
 _COMPARE = "Compare the examples with runs that pass this point and go well."
@@ -33,29 +33,51 @@ def suspects(view: GraphView) -> Iterator[Suspect]:
         else:
             yield Suspect("state", ("state", state), f"Runs reach “{name}”", _COMPARE, first)
 
-    choices = (
-        ((route[stop - 1], step.action), run, stop)
-        for run, (trajectory, route) in enumerate(zip(view.trajectories, view.routes, strict=True))
-        for stop, step in enumerate(trajectory.path.steps, 1)
-    )
-    for (state, action), first in first_meetings(choices).items():
-        title = f"After “{view.captions[state]}”, the agent {doing(action)}"
-        yield Suspect("transition", ("choice", state, action), title, _COMPARE, first)
-
     for state, first in first_meetings(_returns(view)).items():
         if state == other_id(view.signatures[state]):
             continue  # Unlike situations are folded into it, so coming back is no circle.
         title = f"Runs keep coming back to “{view.captions[state]}”"
         advice = "Check whether each round brings the agent anything new, and cap the rounds if not."
-        yield Suspect("cycle", ("circle", state), title, advice, first, defect=uncompared)
+        yield Suspect(
+            "cycle", ("circle", state), title, advice, first, defect=uncompared, is_only_a_lead=uncompared
+        )
 
     if uncompared:
         stops = ((route[-1], run, len(route) - 1) for run, route in enumerate(view.routes))
         for state, first in first_meetings(stops).items():
             title = f"Runs stop at “{view.captions[state]}”"
             yield Suspect(
-                "dead_end", ("stop", state), title, "Read how they stop.", first, defect=True, timed=False
+                "dead_end",
+                ("stop", state),
+                title,
+                "Read how they stop.",
+                first,
+                defect=True,
+                timed=False,
+                is_only_a_lead=True,
             )
+
+
+def choices(view: GraphView) -> Iterator[Suspect]:
+    """An action at a state, where the runs that chose otherwise there did clearly better."""
+    taken = first_meetings(
+        ((route[stop - 1], step.action), run, stop)
+        for run, (trajectory, route) in enumerate(zip(view.trajectories, view.routes, strict=True))
+        for stop, step in enumerate(trajectory.path.steps, 1)
+    )
+    deciding: defaultdict[str, set[int]] = defaultdict(set)
+    taking: defaultdict[str, set[int]] = defaultdict(set)
+    for (state, action), first in taken.items():
+        deciding[state].update(first)
+        taking[action].update(first)
+    for (state, action), first in taken.items():
+        if len(first) >= WELL_VISITED and (others := deciding[state] - first.keys()):
+            theirs = view.outcomes.failure_rate(as_runs(others)).value
+            if theirs is not None and view.outcomes.failure_rate(as_runs(first)).low > theirs:
+                title = f"After “{view.captions[state]}”, the agent {doing(action)}"
+                # An action that is taken nowhere else is the same finding, and keeps its id.
+                key = ("action", action) if first.keys() == taking[action] else ("choice", state, action)
+                yield Suspect("transition", key, title, _COMPARE, first)
 
 
 def _returns(view: GraphView) -> Iterator[tuple[str, int, int]]:

@@ -23,7 +23,9 @@ def actions(view: GraphView) -> Iterator[Suspect]:
         "Check in the examples whether this was the right thing to do, and what the agent made of the result."
     )
     for action, first in first_taken.items():
-        yield Suspect("action", ("action", action), f"The agent {doing(action)}", advice, first)
+        yield Suspect(
+            "action", ("action", action), f"The agent {doing(action)}", advice, first, is_only_a_lead=True
+        )
     yield from _left_out(first_taken)
 
 

@@ -29,6 +29,16 @@ class Suspect:
     is_trouble: bool = False
     onset: Mapping[int, int] | None = None
     """Where it began, if that is before `first`. Runs are compared from there: a loop lengthens its own run."""
+    is_blocking: bool = False
+    """Nearly every run has it, and it stops the agent working."""
+    is_only_a_lead: bool = False
+    """However strongly it goes with failure, it does not say what is wrong."""
+    tool: str | None = None
+    argument: str | None = None
+    mark: str | None = None
+    """The value that it stands for, such as "region eu"."""
+    details: tuple[str, ...] = ()
+    """Its commonest forms, each opening with its number of runs."""
 
     @property
     def id(self) -> str:

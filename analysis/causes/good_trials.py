@@ -1,0 +1,95 @@
+"""The good trials of each task, and what they show about which differences matter."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+
+from agent_reach.analysis.causes.matching import (
+    Difference,
+    Reference,
+    compared_effects,
+    differences,
+    expected_reference,
+    identity,
+    trial_reference,
+)
+from agent_reach.graph import Trajectory
+
+_Part = tuple[str, str | None]
+"""A tool and one of its arguments. Without an argument, it stands for whether the tool is called at all."""
+
+_MOST_WAYS = 12
+
+
+class GoodTrials:
+    """Each task keeps only its commonest ways to succeed, so that a thousand trials cost no more than a dozen."""
+
+    def __init__(self, trajectories: Iterable[Trajectory]) -> None:
+        by_task: defaultdict[str, list[Trajectory]] = defaultdict(list)
+        for trajectory in trajectories:
+            if trajectory.verdict == "success":
+                by_task[trajectory.task_id or f"\n{trajectory.key}"].append(trajectory)
+        self._ways: dict[str, list[Reference]] = {}
+        self._varying: dict[str, set[_Part]] = {}
+        self._agreeing: dict[str, set[_Part]] = {}
+        for task, trials in by_task.items():
+            self._learn(task, trials)
+        self._tasks_varying = Counter(part for parts in self._varying.values() for part in parts)
+        self._tasks_agreeing = Counter(part for parts in self._agreeing.values() for part in parts)
+
+    def of(self, task: str | None) -> Sequence[Reference]:
+        return self._ways.get(task or "", ())
+
+    def firm_parts(self, task: str | None, difference: Difference, reference: Reference) -> list[str | None]:
+        """The parts of a difference that can be blamed: its arguments, or None for the call as a whole."""
+        names: Sequence[str | None] = list(difference.gaps) or [None]
+        return [name for name in names if self._is_firm(task or "", difference, name, reference)]
+
+    def is_free(self, task: str | None, tool: str, argument: str | None) -> bool:
+        """Whether good runs vary in this: those of the task, or else those of one task in three."""
+        part = (tool, argument)
+        if part in self._varying.get(task or "", ()):
+            return True
+        if part in self._agreeing.get(task or "", ()):
+            return False
+        varying = self._tasks_varying[part]
+        return varying > 1 and 2 * varying >= self._tasks_agreeing[part]
+
+    def _is_firm(self, task: str, difference: Difference, name: str | None, reference: Reference) -> bool:
+        part, gap = (difference.tool, name), difference.gaps.get(name or "")
+        if gap is None:
+            # Where a task's own good trials vary, the nearest of them has been chosen already.
+            is_nearest = reference.trial is not None and part in self._varying.get(task, ())
+            return is_nearest or not self.is_free(task, *part)
+        if self.is_free(task, *part):
+            return False
+        is_agreed = part in self._agreeing.get(task, ()) or self._tasks_agreeing[part] > 1
+        return gap == "value" or (gap == "text" and is_agreed)
+
+    def _learn(self, task: str, trials: list[Trajectory]) -> None:
+        alike: defaultdict[Hashable, list[Trajectory]] = defaultdict(list)
+        for trial in trials:
+            alike[frozenset(Counter(map(identity, compared_effects(trial.checked))).items())].append(trial)
+        groups = sorted(alike.values(), key=lambda group: (-len(group), group[0].key))[:_MOST_WAYS]
+        # The shortest is the easiest to read beside a failed run.
+        shortest = [min(group, key=lambda trial: (len(trial.path.steps), trial.key)) for group in groups]
+        self._ways[task] = list(map(trial_reference, shortest))
+
+        expected = expected_reference(shortest[0].checked)
+        if expected is None and len(trials) == 1:
+            return
+        usual = expected or self._ways[task][0]
+        self._varying[task] = {
+            (difference.tool, name)
+            for trial in shortest
+            for difference in differences(trial.checked, usual)
+            for name in difference.gaps or [None]
+            if name is None or difference.gaps[name] != "detail" or name not in _stated(difference)
+        }
+        parts = {(write.tool, name) for write in usual.writes for name in (None, *(write.arguments or ()))}
+        self._agreeing[task] = parts - self._varying[task]
+
+
+def _stated(difference: Difference) -> Iterable[str]:
+    return (difference.needed and difference.needed.arguments) or ()

@@ -1,0 +1,49 @@
+"""Which sure causes grew, shrank, are new or are gone."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from agent_reach.analysis.diff.changes import Change
+from agent_reach.analysis.findings.suspects.causes import sure_causes
+from agent_reach.analysis.view import GraphView
+
+
+class CauseShift(NamedTuple):
+    """`before` and `after` count each side's runs with this cause. The direction goes by their shares."""
+
+    kind: str
+    tool: str | None
+    argument: str | None
+    title: str
+    before: int
+    after: int
+    direction: str
+    significant: bool
+
+
+def cause_shifts(view: GraphView, split: int, moved: list[Change]) -> list[CauseShift]:
+    """Those that grew most come first, and those that shrank most last."""
+    significant = {(change.kind, change.subject) for change in moved if change.significant}
+    sizes = split, len(view.trajectories) - split
+    shifts = []
+    for suspect in sure_causes(view):
+        before = sum(run < split for run in suspect.first)
+        after = len(suspect.first) - before
+        rise = after / sizes[1] - before / sizes[0]
+        direction = (
+            "new"
+            if not before
+            else "gone"
+            if not after
+            else "grew"
+            if rise > 0
+            else "shrank"
+            if rise
+            else "same"
+        )
+        about = (suspect.kind, suspect.tool, suspect.argument, suspect.title)
+        shifts.append(
+            (rise, CauseShift(*about, before, after, direction, (suspect.kind, suspect.title) in significant))
+        )
+    return [shift for _, shift in sorted(shifts, key=lambda each: -each[0])]

@@ -1,0 +1,92 @@
+"""What the checks flagged, a suspect for each kind."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from agent_reach.analysis.causes.path_guesses import BLOCKING_FLAGS
+from agent_reach.analysis.findings.suspects.suspect import Suspect
+from agent_reach.analysis.view import GraphView
+from agent_reach.model import CHECK_FAILED, Flag
+from agent_reach.reducer.captions import brief
+from agent_reach.reducer.gists import mask
+
+_NEARLY_ALL = 0.8
+_OF_MANNERS = ("unconfirmed_write", "objection")
+"""These are nothing to fix where every run that has them succeeded."""
+_WORDS = {
+    "call_as_text": (
+        "The agent writes tool calls into its reply, and they are never run",
+        "The server or harness does not parse this model's calls. Check its tool-call parser and chat template, "
+        "and that the tools are passed as tools.",
+    ),
+    "unbacked_claim": (
+        "The agent says that a change was made, and no such write went through",
+        "Have it report a change only after the tool has confirmed it, and tell the user when a call is refused.",
+    ),
+    "unknown_tool": (
+        "The agent calls a tool that is not on offer",
+        "Offer the tool if the tasks need it. Otherwise check that the prompt names only tools that exist.",
+    ),
+    "bad_arguments": (
+        "The agent's arguments do not fit the tool",
+        "Make the required arguments and their allowed values plain in the schema, or turn on strict calling.",
+    ),
+    "invented_argument": (
+        "The agent makes up an id, address or path",
+        "Have it look the value up, or ask for it, before the call. Remove example values from tool descriptions.",
+    ),
+    "unconfirmed_write": (
+        "The agent makes a change without the user's yes",
+        "Have it say what it will change and wait for a yes, or put a confirmation step in front of the tool.",
+    ),
+    "objection": (
+        "The user corrects the agent or pushes back",
+        "Read what the agent had just said or done, and whether it then gave way when it should not have.",
+    ),
+    "untested_edit": (
+        "The run ends on an edit, with nothing run after it",
+        "Have the agent run the tests after its last edit, and refuse a submission that has not.",
+    ),
+}
+_OWN_ADVICE = "Your own check raised this. The examples show where."
+
+
+def suspects(view: GraphView) -> Iterator[Suspect]:
+    """An unrecovered error is left to the finding about that error, which says more."""
+    found: defaultdict[tuple[str, str], dict[int, Flag]] = defaultdict(dict)
+    for run, trajectory in enumerate(view.trajectories):
+        for flag in trajectory.checked.flags:
+            if flag.kind != "unrecovered_error":
+                found[flag.kind, mask(flag.text) if flag.kind == CHECK_FAILED else ""].setdefault(run, flag)
+    for (kind, reason), flags in found.items():
+        if kind in _OF_MANNERS and all(view.trajectories[run].verdict == "success" for run in flags):
+            continue
+        first = {run: _stop(view, run, flag) for run, flag in flags.items()}
+        yield Suspect(
+            kind,
+            ("flag", kind, reason),
+            *_words(kind, list(flags.values())),
+            first,
+            defect=True,
+            timed=all(flag.decision is not None for flag in flags.values()),
+            is_blocking=kind in BLOCKING_FLAGS and len(first) >= _NEARLY_ALL * len(view.trajectories),
+            details=_details(list(flags.values())),
+        )
+
+
+def _stop(view: GraphView, run: int, flag: Flag) -> int:
+    steps = len(view.trajectories[run].path.steps)
+    return steps if flag.decision is None else min(steps, flag.decision + 1)
+
+
+def _words(kind: str, flags: list[Flag]) -> tuple[str, str]:
+    usual = brief(Counter(flag.text for flag in flags).most_common(1)[0][0])
+    lead = "Your check fails" if kind == CHECK_FAILED else f"Flagged as {kind}"
+    return _WORDS.get(kind, (f"{lead}: “{usual}”", _OWN_ADVICE))
+
+
+def _details(flags: list[Flag]) -> tuple[str, ...]:
+    tools = Counter(flag.tool for flag in flags if flag.tool)
+    return tuple(f"{count:,} first on {tool}" for tool, count in tools.most_common(3))

@@ -1,0 +1,32 @@
+"""`explain`: why each run failed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from agent_reach.analysis.explanations import explanations
+from agent_reach.api.opening import File, choices_of, path_names, viewed
+from agent_reach.ingest.own_checks import Checks
+from agent_reach.ingest.reading import start_reading
+from agent_reach.ingest.settings import DEFAULT_PROJECT
+
+
+def explain(
+    paths: File | Iterable[File] = (),
+    *,
+    labels: File | None = None,
+    check: Checks = None,
+    rules: File | None = None,
+    db: File | None = None,
+    project: str = DEFAULT_PROJECT,
+) -> list[dict[str, Any]]:
+    """Each run's `cause`, `flags` and `risk`, as `agent-reach explain --json` writes them."""
+    choices = choices_of(None, None, rules)
+    reading = start_reading(choices.rules, check=check)
+    with viewed(path_names(paths), reading, labels=labels, db=db, project=project, choices=choices) as (
+        _,
+        _,
+        view,
+    ):
+        return explanations(view)

@@ -1,0 +1,79 @@
+"""agent-reach explain"""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING
+
+import click
+
+from agent_reach.cli import options
+from agent_reach.cli.output import Stages, refuse_overwriting, say, set_aside, write_text
+from agent_reach.errors import InputError
+from agent_reach.graph import Filter
+
+if TYPE_CHECKING:
+    from agent_reach.ingest.settings import Choices
+
+
+@click.command("explain")
+@options.paths(required=False)
+@click.option(
+    "--run", "run_id", metavar="ID", help="Show this run at its step at fault, beside what was needed."
+)
+@click.option(
+    "--json", "json_output", metavar="FILE", help="Write one line of JSON for each run. - is standard output."
+)
+@options.labels
+@options.check
+@options.db(required=False)
+@options.project
+@options.choices
+@options.filters
+@options.rejected
+def command(
+    paths: tuple[str, ...],
+    run_id: str | None,
+    json_output: str | None,
+    labels: str | None,
+    check: tuple[str, ...],
+    db: str | None,
+    project: str,
+    choices: Choices,
+    where: Filter,
+    rejected: str | None,
+) -> None:
+    """Say why each run failed."""
+    from agent_reach.analysis.examples import comparisons
+    from agent_reach.analysis.explanations import explanations
+    from agent_reach.api.opening import viewed
+    from agent_reach.ingest.reading import start_reading
+    from agent_reach.report.explanation_text import all_runs_text, one_run_text
+
+    refuse_overwriting([json_output, rejected], [*paths, labels, db])
+    reading = start_reading(choices.rules, check=check)
+    try:
+        with (
+            Stages() as stages,
+            viewed(
+                paths,
+                reading,
+                labels=labels,
+                db=db,
+                project=project,
+                choices=choices,
+                where=where,
+                progress=stages.advance,
+            ) as (store, stored, view),
+        ):
+            chosen = [run for run, each in enumerate(view.trajectories) if each.run_id == run_id]
+            compared = comparisons(store, stored, view, chosen)
+    finally:
+        set_aside(reading.rejections, rejected, beside=json_output)
+    if run_id is not None and not chosen:
+        raise InputError(f"There is no run {run_id!r} among these {len(view.trajectories):,}.")
+    if json_output:
+        lines = (line for line in explanations(view) if run_id in (None, line["run_id"]))
+        write_text(json_output, "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines))
+    if json_output != "-":
+        say("\n\n".join(one_run_text(view, run, compared.get(run)) for run in chosen) or all_runs_text(view))
