@@ -8,7 +8,7 @@ FOLDERS := analysis api checks cli cypher ingest migrations reducer regression r
 
 demo: .venv/.plain  ## Analyse the scripted shop agent and write report.html.
 	@mkdir -p build
-	$(BIN)/python examples/shop_runs.py build/shop-runs.jsonl
+	$(BIN)/python examples/shop_runs.py build/shop-runs.jsonl --test-set
 	$(BIN)/agent-reach analyze build/shop-runs.jsonl --output report.html
 
 install: .venv/.dev typed  ## Create .venv with every extra and the development tools.

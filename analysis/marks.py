@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from agent_reach.analysis.project import ProjectAnalysis
+from agent_reach.analysis.findings.following import with_runs
+from agent_reach.analysis.project import ProjectAnalysis, read_view
 from agent_reach.store.marks import Mark
+from agent_reach.store.protocol import Store
 
 
 def renamed(analysis: ProjectAnalysis, marks: Iterable[Mark]) -> ProjectAnalysis:
@@ -46,3 +48,10 @@ def with_names(analysis: ProjectAnalysis, names: Mapping[str, str]) -> ProjectAn
             for finding in analysis.findings
         ],
     )
+
+
+def keep_marked_runs(store: Store, project: str) -> None:
+    """Call it before a rebuild, after which a finding's id may no longer lead to its runs."""
+    if lacking := [mark for mark in store.marks(project) if mark.kind != "name" and not mark.runs]:
+        for mark in with_runs(read_view(store, project)[1], lacking):
+            store.put_mark(project, mark)

@@ -121,7 +121,9 @@ def _sure_evidence(finding: Finding, view: GraphView) -> str:
     counts = [f"{failed:,} of {counted(view.explained.failures, f'{view.outcomes.word} run')}"] * bool(failed)
     if unverified := len(finding.runs) - failed:
         counts.append(f"{counted(unverified, 'run')} with no verdict")
-    return f"This is the first thing to go wrong in {' and in '.join(counts)}, of {counted(tasks, 'task')}."
+    return (
+        f"This is the first thing to go wrong in {' and in '.join(counts)}, across {counted(tasks, 'task')}."
+    )
 
 
 def strength(finding: Finding) -> str:

@@ -85,6 +85,11 @@ def analyse_project(store: Store, name: str, where: Filter = EVERYTHING) -> Proj
     return analyse_view(project, view, algorithms)
 
 
+def refresh_causes(store: Store, name: str) -> None:
+    if store.shows_causes and store.project(name):
+        publish_causes(store, *read_view(store, name))
+
+
 def publish_causes(store: Store, project: Project, view: GraphView) -> None:
     """For Cypher. `view` must hold the whole project. Someone who may only read still gets their analysis."""
     try:

@@ -52,6 +52,8 @@ T = TypeVar("T")
 class Neo4jStore:
     """Safe to share between threads. It reads and writes only labels that begin with `Reach`."""
 
+    shows_causes = True
+
     def __init__(self, address: str, user: str = "neo4j", password: str | None = None) -> None:
         self.connection = Connection(address, user, password)
         self._fillers: dict[str, str] = {}

@@ -1,10 +1,11 @@
 """A small shop agent. It is scripted: rules stand in for the model, so no LLM is called.
 
-It has three faults worth finding, and `mended=True` removes them:
+It has four faults worth finding, and `mended=True` removes them:
 
 1. With no order number it does not ask for one. It looks up a blank order again and again.
 2. It takes "delayed" for a question about the weather, and answers politely without tracking the parcel.
 3. It refunds the price plus shipping, which the refund tool refuses for orders that paid for shipping.
+4. Given an old address and a new one, it sends the order to the first. Only the requests of `moves` show this.
 """
 
 from __future__ import annotations
@@ -115,7 +116,11 @@ def decide(messages: list[Message], mended: bool = False) -> Message:
             "create_refund", order_id=order_id, amount=result["price"] + (0 if mended else result["shipping"])
         )
     if "Street" in said:
-        return call("change_address", order_id=order_id, address=re.findall(r"\d+ \w+ Street", said)[0])
+        return call(
+            "change_address",
+            order_id=order_id,
+            address=re.findall(r"\d+ \w+ Street", said)[-1 if mended else 0],
+        )
     if "delayed" in said and not mended:
         return call("get_weather", city="Leeds")
     return call("track_parcel", order_id=order_id)
@@ -144,7 +149,7 @@ def converse(
 
 @dataclass(frozen=True)
 class Task:
-    """A customer's request. It is done once the tool `needs` has been called without an error."""
+    """A customer's request. It is done once the tool `needs` has worked, with the right address."""
 
     id: str
     request: str
@@ -152,8 +157,21 @@ class Task:
     needs: str
 
     def is_done(self, messages: list[Message]) -> bool:
-        results = (message for message in messages if message.get("name") == self.needs)
-        return any(not result["content"].startswith("Error") for result in results)
+        results = (message["content"] for message in messages if message.get("name") == self.needs)
+        return any(not result.startswith("Error") and self._address in result for result in results)
+
+    def expected_calls(self) -> list[dict[str, Any]]:
+        arguments: dict[str, Any] = {"order_id": self.order_id}
+        if self.needs == "create_refund":
+            arguments["amount"] = json.loads(find_order(self.order_id))["price"]
+        elif self.needs == "change_address":
+            arguments["address"] = self._address
+        return [{"name": self.needs, "arguments": arguments}]
+
+    @property
+    def _address(self) -> str:
+        """The last one named, or nothing."""
+        return "".join(re.findall(r"\d+ \w+ Street", self.request)[-1:])
 
 
 _REQUESTS = [
@@ -176,4 +194,19 @@ def tasks(count: int = 200, seed: int = 0) -> list[Task]:
         order_id = f"A{chance.randrange(1000, 10000)}"
         order = "my order" if chance.random() < 0.18 else f"order {order_id}"
         made.append(Task(str(number), request.format(order), order_id, needs))
+    return made
+
+
+def moves(count: int = 40, seed: int = 0) -> list[Task]:
+    """Customers who give their old address too."""
+    chance = random.Random(seed)
+    made = []
+    for number in range(count):
+        order_id = f"A{chance.randrange(1000, 10000)}"
+        old, new = (
+            f"{chance.randint(1, 60)} {name} Street"
+            for name in chance.sample(["Elm", "Mill", "Bridge", "High"], 2)
+        )
+        request = f"I no longer live at {old}. Please send order {order_id} to {new}."
+        made.append(Task(f"move-{number}", request, order_id, "change_address"))
     return made

@@ -1,4 +1,4 @@
-"""Writes runs of the scripted shop agent as chat JSON Lines: shop_runs.py FILE [--mended]"""
+"""Writes runs of the scripted shop agent as chat JSON Lines: shop_runs.py FILE [--mended] [--test-set]"""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ import json
 from pathlib import Path
 from typing import Any
 
-from shop_agent import TOOL_SCHEMAS, converse, tasks
+from shop_agent import TOOL_SCHEMAS, converse, moves, tasks
 
 
-def shop_runs(count: int = 200, mended: bool = False) -> list[dict[str, Any]]:
+def shop_runs(count: int = 200, mended: bool = False, test_set: bool = False) -> list[dict[str, Any]]:
+    """As a `test_set`, they state their expected calls, and some customers give two addresses."""
     runs = []
-    for task in tasks(count):
+    for task in tasks(count) + (moves() if test_set else []):
         messages = converse(task.request, task.order_id, mended=mended)
         runs.append(
             {
@@ -23,6 +24,7 @@ def shop_runs(count: int = 200, mended: bool = False) -> list[dict[str, Any]]:
                 "success": task.is_done(messages),
                 "ending": "max_turns" if messages[-1]["role"] == "tool" else None,
                 "tools": TOOL_SCHEMAS,
+                **({"expected_calls": task.expected_calls()} if test_set else {}),
                 "messages": messages,
             }
         )
@@ -33,7 +35,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
     parser.add_argument("--mended", action="store_true", help="run the agent with its faults removed")
+    parser.add_argument(
+        "--test-set", action="store_true", help="state expected calls, and add harder requests"
+    )
     options = parser.parse_args()
-    runs = shop_runs(mended=options.mended)
+    runs = shop_runs(mended=options.mended, test_set=options.test_set)
     options.file.write_text("".join(json.dumps(run) + "\n" for run in runs), encoding="utf-8")
     print(f"Wrote {len(runs)} runs of the scripted shop agent to {options.file}")

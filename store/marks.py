@@ -6,9 +6,13 @@ from typing import Literal, NamedTuple
 
 
 class Mark(NamedTuple):
-    """`subject` is a state's id, with its new name as `text`, or a finding's id, with its title at the time."""
+    """`subject` is a state's id, with its new name as `text`, or a finding's id, with its title at the time.
+
+    `runs` holds the keys of that finding's runs, joined by spaces, so that the mark can follow them.
+    """
 
     subject: str
     kind: Literal["name", "ignored", "fixed"]
     text: str
     time: float
+    runs: str = ""

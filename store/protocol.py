@@ -79,6 +79,8 @@ class Transaction(Protocol):
 class Store(Protocol):
     migrated: tuple[int, int]
     """The format version before and after opening, which applies any missing migrations."""
+    shows_causes: bool
+    """Whether users query it themselves, so that `put_causes` is worth the work."""
 
     def close(self) -> None: ...
 

@@ -41,6 +41,8 @@ _VISITS = "FROM runs JOIN visits ON visits.run = runs.number"
 class SqliteStore:
     """Threads take turns on one connection. An empty path is a temporary store that leaves nothing behind."""
 
+    shows_causes = False
+
     def __init__(self, path: str = "") -> None:
         self._where = path or "the temporary store in $SQLITE_TMPDIR, $TMPDIR or /var/tmp"
         self._lock = threading.RLock()
@@ -133,12 +135,12 @@ class SqliteStore:
         return self._rows("SELECT project, key FROM runs WHERE checks IS NULL LIMIT ?", [most])
 
     def marks(self, project: str) -> list[Mark]:
-        query = "SELECT subject, kind, text, time FROM marks WHERE project = ? ORDER BY subject"
+        query = "SELECT subject, kind, text, time, runs FROM marks WHERE project = ? ORDER BY subject"
         return list(map(Mark._make, self._rows(query, [project])))
 
     def put_mark(self, project: str, mark: Mark) -> None:
         self._rows(
-            "REPLACE INTO marks SELECT name, ?, ?, ?, ? FROM projects WHERE name = ?", [*mark, project]
+            "REPLACE INTO marks SELECT name, ?, ?, ?, ?, ? FROM projects WHERE name = ?", [*mark, project]
         )
 
     def remove_mark(self, project: str, subject: str) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from agent_reach.analysis.findings.finding import Finding
+from agent_reach.analysis.findings.following import followed
 from agent_reach.analysis.marks import state_names, with_names
 from agent_reach.store.marks import Mark
 from agent_reach.webapp.cached_analysis import CachedAnalysis
@@ -29,7 +30,13 @@ def with_marks(shown: CachedAnalysis, marks: Iterable[Mark]) -> CachedAnalysis:
     by_subject = {mark.subject: mark for mark in marks}
     names = tuple(sorted(state_names(shown.analysis, by_subject.values()).items()))
     analysis = shown.keep(("renamed", names), lambda: with_names(shown.analysis, dict(names)))
-    return replace(shown, analysis=analysis, names=names, marks=by_subject)
+    on_findings = tuple(mark for mark in by_subject.values() if mark.kind != "name")
+    heirs = shown.keep(
+        ("heirs", on_findings), lambda: followed(analysis.view, analysis.findings, on_findings)
+    )
+    # A mark that has followed its runs is shown only where they now are.
+    unmoved = {subject: mark for subject, mark in by_subject.items() if mark not in heirs.values()}
+    return replace(shown, analysis=analysis, names=names, marks=heirs | unmoved)
 
 
 def standing(shown: CachedAnalysis, finding: Finding) -> Standing:

@@ -57,6 +57,7 @@ def _cause(
     if difference.kind == "wrong_argument":
         argument = _leading_argument(difference, [name for name in parts if name is not None])
         text, given, needed = sentences.wrong_argument(difference, argument, reference)
+        circumstance = sentences.how_it_differs(difference, argument, run)
     elif difference.kind == "extra_call":
         used = {write.tool for write in run.checked.effects}
         lacking = [

@@ -35,6 +35,29 @@ def wrong_argument(difference: Difference, argument: str, reference: Reference) 
     return f"Called {difference.tool} {did}; {wanted} {needed}.{also}", given, needed
 
 
+def how_it_differs(difference: Difference, argument: str, run: Trajectory) -> str | None:
+    """What runs with different wrong values may have in common. None where only the values themselves tell."""
+    made, needed = difference.made, difference.needed
+    assert made and needed and needed.arguments is not None
+    one, other = made.arguments.get(argument), needed.arguments.get(argument)
+    for flag in run.checked.flags:
+        if (flag.kind, flag.decision) == (
+            "invented_argument",
+            made.decision,
+        ) and f" as {argument}," in flag.text:
+            return "made the value up"
+    if one is None:
+        return "left it out"
+    if isinstance(one, list) and isinstance(other, list):
+        own, theirs = unshared(one, other)
+        if len(own) != len(theirs):
+            return f"gave too {'many' if len(own) > len(theirs) else 'few'} items"
+        one, other = (own[0], theirs[0]) if own else (None, None)
+    if isinstance(one, dict) and isinstance(other, dict) and (names := _differing(one, other)):
+        return f"got its {' and '.join(sorted(names)[:3])} wrong"
+    return None
+
+
 def extra_call(
     difference: Difference, run: Trajectory, reference: Reference, lacking: list[str]
 ) -> tuple[str, str]:
@@ -123,7 +146,7 @@ def _where_they_differ(one: Any, other: Any) -> tuple[Any, Any]:
             return _where_they_differ(own[0], theirs[0])
         return (own, theirs) if own and theirs else (one, other)
     if isinstance(one, dict) and isinstance(other, dict):
-        names = [name for name in {**other, **one} if not alike(one.get(name), other.get(name))]
+        names = _differing(one, other)
         return {name: one.get(name) for name in names}, {name: other.get(name) for name in names}
     if isinstance(one, str) and isinstance(other, str) and max(len(one), len(other)) > _LONGEST:
         apart = (
@@ -134,6 +157,12 @@ def _where_they_differ(one: Any, other: Any) -> tuple[Any, Any]:
         start = max(0, next(apart, min(len(one), len(other))) - 20)
         return _window(one, start), _window(other, start)
     return one, other
+
+
+def _differing(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
+    """Fields that only one has are named only where the rest agree."""
+    names = [name for name in {**other, **one} if not alike(one.get(name), other.get(name))]
+    return [name for name in names if name in one and name in other] or names
 
 
 def _window(text: str, start: int) -> str:

@@ -122,15 +122,18 @@ def _overview(summary: Analysis) -> str:
     lines += [textwrap.fill(text, 100) for text in summary["notes"]]
     lines.append("\nWhat to fix first" if summary["findings"] else "\nNo findings: nothing here stands out.")
     for place, finding in enumerate(summary["findings"][:_FINDINGS_PRINTED], 1):
+        details = f" Of these, {'; '.join(finding['details'])}." * bool(finding["details"])
         lines.append(
             textwrap.fill(finding["title"], 100, initial_indent=f"{place}. ", subsequent_indent="   ")
         )
         lines.append(
             textwrap.fill(
-                f"{finding['evidence']} [{finding['strength']}]",
+                f"{finding['evidence']}{details} [{finding['strength']}]",
                 100,
                 initial_indent="   ",
                 subsequent_indent="   ",
             )
         )
+    if summary["explained"]["sure"] or summary["explained"]["guessed"]:
+        lines.append("\n`agent-reach explain` gives the cause of each run.")
     return "\n".join(lines) + "\n"

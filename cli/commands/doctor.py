@@ -54,6 +54,8 @@ def command(db: str | None, project: str, choices: Choices) -> None:
         except ReachError as error:
             healthy = False
             say(f"FAILED  {name}: {error}")
+    for advice in _older_projects(db):
+        say(f"note    {advice}")
     click.get_current_context().exit(0 if healthy else 1)
 
 
@@ -106,6 +108,23 @@ def _database(db: str | None, name: str, choices: Choices) -> str:
                 )
         projects = ", ".join(f"{each.name} ({store.count(each.name):,} runs)" for each in store.projects())
         return f"format version {store.migrated[1]}; projects: {projects or 'none'}"
+
+
+def _older_projects(db: str | None) -> list[str]:
+    from agent_reach.reducer.vectors import READS_REFUSALS
+    from agent_reach.store.opening import open_store
+
+    try:
+        with closing(open_store(db, create=False)) as store:
+            projects = store.projects()
+    except StoreError:  # The database has a check of its own.
+        return []
+    return [
+        f"{each.name!r} was made by an earlier release. It keeps its reducer and error rules, which count no refusal "
+        "in prose as a failed call, until `agent-reach rebuild`. Expected calls arrive when its files are ingested again."
+        for each in projects
+        if each.settings.reducer_version < READS_REFUSALS
+    ]
 
 
 def _stored_runs(db: str | None, choices: Choices) -> str:

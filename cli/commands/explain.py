@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agent_reach.cli import options
-from agent_reach.cli.output import Stages, refuse_overwriting, say, set_aside, write_text
+from agent_reach.cli.output import Stages, say, set_aside, write_text
 from agent_reach.errors import InputError
 from agent_reach.graph import Filter
 
@@ -50,7 +50,6 @@ def command(
     from agent_reach.ingest.reading import start_reading
     from agent_reach.report.explanation_text import all_runs_text, one_run_text
 
-    refuse_overwriting([json_output, rejected], [*paths, labels, db])
     reading = start_reading(choices.rules, check=check)
     try:
         with (

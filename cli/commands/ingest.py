@@ -46,6 +46,10 @@ def command(
     items = chain(reading.paths(paths), verdicts)
     with closing(open_store(db)) as store, progress_bar("Ingesting") as bar:
         tally = Pipeline(store, project, choices, bar.update).ingest(items)
+        if store.shows_causes:
+            from agent_reach.analysis.project import refresh_causes
+
+            refresh_causes(store, project)
     set_aside(reading.rejections, rejected, beside=db)
     reading.require(runs=bool(paths))
     say(

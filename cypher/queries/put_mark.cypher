@@ -1,3 +1,3 @@
 MATCH (:ReachProject {name: $project})
 MERGE (m:ReachMark {project: $project, subject: $subject})
-SET m.kind = $kind, m.text = $text, m.time = $time
+SET m.kind = $kind, m.text = $text, m.time = $time, m.runs = $runs

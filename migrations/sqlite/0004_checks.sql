@@ -9,3 +9,6 @@ CREATE TABLE expectations (
     body TEXT NOT NULL,
     PRIMARY KEY (project, subject)
 ) WITHOUT ROWID;
+
+-- The keys of a marked finding's runs, joined by spaces, so that the mark can follow them.
+ALTER TABLE marks ADD COLUMN runs TEXT NOT NULL DEFAULT '';

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 import pytest
 from projects import add, shop_runs
 
+from agent_reach.analysis.project import refresh_causes
 from agent_reach.cypher.store import Neo4jStore
 
 pytestmark = pytest.mark.slow
@@ -27,6 +28,11 @@ ANSWERS = {
     "Which projects": lambda rows: (
         [row[1:] for row in map(tuple, rows) if row[0] == PROJECT] == [("v1", 18, 9, 6), ("v2", 18, 9, 6)]
     ),
+    "Why do runs fail": lambda rows: (
+        [tuple(row)[:4] for row in rows] == [("missing_call", "refund", None, 12)]
+    ),
+    "At which state": lambda rows: [(row["kind"], row["runs"]) for row in rows] == [("missing_call", 6)],
+    "Which flags": lambda rows: ("unrecovered_error", 6, 6) in map(tuple, rows),
     "Which states do failed": lambda rows: rows[0]["rate"] == 1 > rows[-1]["rate"],
     "Where do failed": lambda rows: {row["ending"] for row in rows} == {"gave_up", "handed_off"},
     "Which states are sinks": lambda rows: 0 < total(rows, "runs") <= 36,
@@ -51,6 +57,7 @@ def shop(neo4j_server):
         Neo4jStore(neo4j_server.start().address, password=neo4j_server.site.secrets["neo4j"])
     ) as store:
         add(store, PROJECT, [run | {"task_id": f"t{n % 3}"} for n, run in enumerate(shop_runs(36))])
+        refresh_causes(store, PROJECT)
         yield store.connection
 
 

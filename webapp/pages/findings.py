@@ -10,6 +10,7 @@ from werkzeug.wrappers import Response
 
 from agent_reach.analysis.examples import finding_examples
 from agent_reach.analysis.findings.finding import Finding
+from agent_reach.analysis.findings.following import marked_runs
 from agent_reach.store.marks import Mark
 from agent_reach.webapp.cached_analysis import CachedAnalysis
 from agent_reach.webapp.guard import local_path
@@ -43,10 +44,13 @@ def mark(finding: str) -> Response:
     title = found.title if found else before.text if before and before.kind != "name" else None
     if title is None:
         raise NotFound("This finding is no longer in the ranking.")
-    if status == "open":
-        backend().store.remove_mark(project_name(), finding)
-    else:
-        made = Mark(finding, "fixed" if status == "fixed" else "ignored", title, time.time())
+    if before and (status == "open" or before.subject != finding):
+        backend().store.remove_mark(project_name(), before.subject)
+    if status != "open":
+        runs = (
+            marked_runs(shown.analysis.view, found.runs.tolist()) if found else before.runs if before else ""
+        )
+        made = Mark(finding, "fixed" if status == "fixed" else "ignored", title, time.time(), runs)
         backend().store.put_mark(project_name(), made)
     return redirect(local_path(request.form.get("next") or link("findings.page", finding=finding)), 303)
 

@@ -26,7 +26,7 @@ def page() -> str:
         shown,
         open=to_fix(shown),
         closed=[each for each in standings if each.status in ("ignored", "fixed")],
-        gone=[mark for mark in shown.marks.values() if mark.kind != "name" and mark.subject not in ranked],
+        gone=[mark for subject, mark in shown.marks.items() if mark.kind != "name" and subject not in ranked],
         trend=shown.keep("trend", lambda: trend(analysis.view, index.started)),
         latest=analysis.view.trajectories[index.newest_first[0]],
         sections=[(each.section, each.html(page_context(shown))) for each in sections],

@@ -25,6 +25,7 @@ _ADVICE_BY_CIRCUMSTANCE = {
     "wrote a tool call as text": "The model's calls are not being parsed. Check the tool-call parser and chat template.",
     "handed off": "The agent hands off what it could do itself. Say in the prompt when a hand-off is right.",
     "stopped after": "A look-up fails or finds nothing, and the agent stops. Check its arguments, and have it retry.",
+    "made the value up": "Have the agent look {argument} up, or ask for it, before it calls {tool}.",
     "repeated a call": "Have {tool} answer plainly that it is done, or make it ignore a repeat.",
 }
 
@@ -103,7 +104,8 @@ def _details(causes: Sequence[Cause]) -> tuple[str, ...]:
         way = cause.circumstance or f"gave {cause.given} for {cause.needed}"
         alike[mask(way.strip("”").replace("“", "")) if way.startswith(_REFUSED) else way][way] += 1
     ranked = sorted(alike.values(), key=lambda ways: -ways.total())[:3]
-    return tuple(_counted(ways) for ways in ranked)
+    # One example of a lone case is enough.
+    return tuple(_counted(ways) for place, ways in enumerate(ranked) if ways.total() > 1 or not place)
 
 
 def _counted(ways: Counter[str]) -> str:

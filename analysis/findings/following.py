@@ -1,0 +1,49 @@
+"""Lets a mark on a finding follow its runs, once another finding has taken that one's place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from agent_reach.analysis.findings.finding import Finding
+from agent_reach.analysis.findings.suspects import SOURCES
+from agent_reach.analysis.findings.suspects.causes import sure_causes
+from agent_reach.analysis.view import GraphView
+from agent_reach.store.marks import Mark
+
+_MOST_RUNS = 2_000
+
+
+def marked_runs(view: GraphView, runs: Iterable[int]) -> str:
+    """What a mark keeps of a finding: the first keys of its failed runs, or of all where none failed."""
+    own = list(runs)
+    chosen = [run for run in own if view.outcomes.failed[run]] or own
+    return " ".join(sorted(view.trajectories[run].key for run in chosen)[:_MOST_RUNS])
+
+
+def with_runs(view: GraphView, marks: Iterable[Mark]) -> list[Mark]:
+    """The marks on findings. The first release kept no runs with them, so those are found again by the id."""
+    on_findings = [mark for mark in marks if mark.kind != "name"]
+    lacking = {mark.subject for mark in on_findings if not mark.runs}
+    suspects = (each for source in (sure_causes, *SOURCES) for each in source(view)) if lacking else ()
+    found = {each.id: marked_runs(view, each.first) for each in suspects if each.id in lacking}
+    return [mark._replace(runs=mark.runs or found.get(mark.subject, "")) for mark in on_findings]
+
+
+def followed(view: GraphView, findings: Sequence[Finding], marks: Iterable[Mark]) -> dict[str, Mark]:
+    """The marks whose own finding is no longer listed, each by the id of the finding that replaces it."""
+    listed = {finding.id for finding in findings}
+    heirs = {}
+    for mark in with_runs(view, (mark for mark in marks if mark.subject not in listed)):
+        if heir := next((each for each in findings if _replaces(view, each, mark)), None):
+            heirs[heir.id] = mark
+    return heirs
+
+
+def _replaces(view: GraphView, finding: Finding, mark: Mark) -> bool:
+    """Each must hold most of the other's runs, so that a mark on a small finding never hides a large one."""
+    if mark.subject in finding.stands_for:
+        return True
+    known = set(mark.runs.split())
+    runs = (run for run in finding.runs.tolist() if view.trajectories[run].started_at <= mark.time)
+    own = set(marked_runs(view, runs).split())
+    return 2 * len(known & own) > max(len(known), len(own))
