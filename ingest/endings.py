@@ -16,6 +16,11 @@ _HAND_OFF_TEXT = re.compile(
     r"|(?:已|正在|将|这就|马上|现在)(?:经)?(?:为|帮|给)?[您你]?转(?:接|交)?(?:到|至|给)?人工",
     re.I,
 )
+_FINAL_ANSWER_TOOL = re.compile(
+    r"(?:\w+\.)?(?:final_?(?:answer|response|output)|final_result(?:_\w+)?|(?:submit|send)_?(?:answer|response|result)"
+    r"|finish|submit|done|terminate|attempt_completion|task_?(?:complete|done)|complete_task|StructuredOutput)",
+    re.I,
+)
 _GAVE_UP = re.compile(
     r"\b(?:I|we)(?:'m|'re| am| are| was| were|'ve been| have been)?(?: \w+ly| still)? "
     r"(?:unable to|not able to|can ?not|can't|could ?n[o']t|wasn't able to|won't be able to|will not be able to"
@@ -46,7 +51,9 @@ def infer_ending(events: Sequence[Event], own_rules: Sequence[tuple[Ending, re.P
             return ending
     if _hands_off(events[decisions[-1] :]):
         return "handed_off"
-    if last.calls or addresses_agent(last) or not text.strip():
+    if (answer := _final_answer(events[decisions[-1] :])) is not None:
+        text = answer.replace("’", "'")
+    elif last.calls or addresses_agent(last) or not text.strip():
         return "unfinished"
     text = text if len(text) <= 2 * _WINDOW else f"{text[:_WINDOW]}\n{text[-_WINDOW:]}"
     follows_hand_off = len(decisions) > 1 and _hands_off(events[decisions[-2] : decisions[-1]])
@@ -54,6 +61,17 @@ def infer_ending(events: Sequence[Event], own_rules: Sequence[tuple[Ending, re.P
         return "handed_off"
     refusal = _GAVE_UP.search(text)
     return "gave_up" if refusal and not _DONE.search(text, refusal.end()) else "replied"
+
+
+def _final_answer(turn: Sequence[Event]) -> str | None:
+    """What the decision said through a tool that ends the run, unless that call failed."""
+    call = next((call for call in turn[0].calls if _FINAL_ANSWER_TOOL.fullmatch(call.name)), None)
+    if call is None or any(
+        event.status in FAILED_STATUSES and event.call_id in (call.id, None) for event in turn
+    ):
+        return None
+    given = call.arguments.values() if isinstance(call.arguments, dict) else [call.arguments]
+    return "\n".join(text for text in given if isinstance(text, str))
 
 
 def _hands_off(turn: Sequence[Event]) -> bool:

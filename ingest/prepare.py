@@ -53,7 +53,7 @@ class Preparer:
 
     def prepare(self, recorded: Run, received_at: float | None = None) -> Prepared:
         run = self.interpret(recorded)
-        walked = walk(run)
+        walked = walk(run, self._checker.writes)
         started_at = run.started_at or next((event.time for event in run.events if event.time), None)
         spend, loop_spend = _spend(run.events, walked)
         trajectory = Trajectory(

@@ -5,20 +5,18 @@ A situation is built only from earlier events, so it cannot depend on its own ac
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from agent_reach.actions import addresses_agent, call_action, decision_action
+from agent_reach.checks.loops import STUCK_REPEATS as STUCK_REPEATS
+from agent_reach.checks.loops import stuck_loops
+from agent_reach.checks.writes import WriteRules
 from agent_reach.graph import Call, Signature, Step
 from agent_reach.model import FAILED_STATUSES, Event, Run, Status, ToolCall, pair_results, tool_name
 from agent_reach.reducer.gists import error_gist, reply_gist, request_gist, result_gist
-from agent_reach.values import json_key
 
 CONTEXT_MESSAGES = 4
-STUCK_REPEATS = 3
 _REMEMBERED_ACTIONS = 8
-_Place = tuple[int, int]  # A decision's index, and a call's position in it.
 _WORST_FIRST: tuple[Status, ...] = ("error", "timeout", "ok", "empty")
 
 
@@ -39,11 +37,11 @@ class Walk(NamedTuple):
     steps: tuple[Step, ...]
 
 
-def walk(run: Run) -> Walk:
-    """The run's results must already have their statuses."""
+def walk(run: Run, writes: WriteRules | None = None) -> Walk:
+    """The run's results must already have their statuses. `writes` tells which calls are progress."""
     pairs = pair_results(run.events)
     answers = {place: run.events[index] for index, place in pairs.items()}
-    repeats = _stuck_repeats(run.events, answers)
+    repeats = stuck_loops(run.events, run.tools, writes, pairs)
     context = _Context(tuple(sorted({tool_name(tool) for tool in run.tools})))
     situations, steps = [], []
     for index, event in enumerate(run.events):
@@ -145,21 +143,3 @@ def _call(call: ToolCall, result: Event | None, repeat: int) -> Call:
     status = (result.status or "ok") if result else None
     error = _result_gist(result) if result and status in FAILED_STATUSES else None
     return Call(call.name, call_action(call), status, error, repeat)
-
-
-def _stuck_repeats(events: Sequence[Event], answers: dict[_Place, Event]) -> dict[_Place, int]:
-    """Number the calls of each stuck loop: same tool, arguments equal as JSON, and same result text."""
-    by_result: defaultdict[tuple[str, str], list[_Place]] = defaultdict(list)
-    for (index, position), result in sorted(answers.items()):
-        by_result[events[index].calls[position].name, result.content or ""].append((index, position))
-    repeats: dict[_Place, int] = {}
-    for places in by_result.values():
-        if len(places) >= STUCK_REPEATS:
-            by_arguments: defaultdict[Hashable, list[_Place]] = defaultdict(list)
-            for index, position in places:
-                arguments = json_key(events[index].calls[position].arguments)
-                by_arguments[arguments].append((index, position))
-            for same in by_arguments.values():
-                if len(same) >= STUCK_REPEATS:
-                    repeats |= {place: number for number, place in enumerate(same, 1)}
-    return repeats

@@ -13,10 +13,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Literal, NamedTuple, NoReturn
 
+from agent_reach.checks.loops import STUCK_REPEATS, stuck_loops
 from agent_reach.messages import read_messages
 from agent_reach.model import Event, ToolCall, tool_name
 from agent_reach.probe.capture import capture
-from agent_reach.reducer.situations import STUCK_REPEATS
 from agent_reach.regression.explore.calls import as_result, call_key, parameters_of
 from agent_reach.regression.seeds.records import as_messages
 from agent_reach.values import json_in_text
@@ -223,7 +223,10 @@ class Trial:
                 Event("tool", text, call_id=call.id, tool=call.name),
             ]
             self._repeats[key := (call_key(call.name, call.arguments), text)] += 1
-        if self._repeats[key] >= STUCK_REPEATS:
+            is_stuck = self._repeats[key] >= STUCK_REPEATS and (len(self._events) - 2, 0) in stuck_loops(
+                self._events
+            )
+        if is_stuck:
             self._stop(Halt("loop", f"it is in a stuck loop on {call.name}"))
         return result
 

@@ -29,7 +29,11 @@ PLACEHOLDER = re.compile(r"\[redacted-([a-z-]{1,20}):([a-p]{10})\]")
 _HEX_TO_LETTERS = str.maketrans("0123456789abcdef", "abcdefghijklmnop")  # So no hash reads as a number.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _INLINE_MEDIA = re.compile(r"data:([a-z]{1,20})/[\w.+-]{1,80};base64,[A-Za-z0-9+/=]{64,}+")
-_ESCAPE = re.compile(r"\\u(?:00[2-7]|201|300|[fF]{2}[01]|[4-9][0-9a-fA-F]{2})[0-9a-fA-F]")
+_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}")
+# A whole value or word, longer than any key, with all three kinds of character that base64 has.
+_BARE_BASE64 = re.compile(r"""(?<![^\s"'])[A-Za-z0-9+/]{1024,}+={0,2}(?![^\s"'\\])""")
+_BASE64_KINDS = tuple(map(re.compile, ("[A-Z]", "[a-z]", "[0-9]")))
+_MEDIA_STARTS = {"iVBOR": "image", "/9j/": "image", "R0lGOD": "image", "JVBER": "document"}
 _JSON_VALUE_START = re.compile(r'": ?\Z')
 _TRACING_ID = re.compile("[0-9a-f]{16}|[0-9a-f]{32}")
 # In {"name": "DB_PASSWORD", "value": ...}, or a browser's {"selector": "#password", "text": ...}.
@@ -170,6 +174,8 @@ class Redactor:
             text = _INLINE_MEDIA.sub(lambda match: media_digest(match[1], match[0]), text)
         if "\\u" in text:
             text = _ESCAPE.sub(_unescape, text)
+        if len(text) >= 1_024 and max(map(len, text.split()), default=0) >= 1_024:
+            text = _BARE_BASE64.sub(_digest_of_base64, text)
         # A placeholder makes a new token edge, which can expose a neighbour that was glued to the secret.
         for _ in range(4):
             spans = self._spans(text)
@@ -237,7 +243,17 @@ def _meaning_in_list(items: Sequence[Any], index: int) -> Meaning | None:
 
 
 def _unescape(match: re.Match[str]) -> str:
-    """JSON inside text may escape Chinese or `@`, which would hide a secret from every pattern."""
+    """JSON inside text may escape Chinese or `@`, which would hide a secret from every pattern and every search."""
     character = chr(int(match[0][2:], 16))
     is_escaped_backslash = match.string[max(0, match.start() - 1) : match.start()] == "\\"
-    return match[0] if character in '"\\' or is_escaped_backslash else character
+    is_visible = character.isprintable() or character in "\xa0\u3000"
+    return character if is_visible and character not in '"\\' and not is_escaped_backslash else match[0]
+
+
+def _digest_of_base64(match: re.Match[str]) -> str:
+    data = match[0]
+    if not all(kind.search(data) for kind in _BASE64_KINDS):
+        return data
+    return media_digest(
+        next((kind for start, kind in _MEDIA_STARTS.items() if data.startswith(start)), "file"), data
+    )

@@ -72,10 +72,17 @@ def _events(value: Any, role: Role) -> tuple[Event, ...]:
         # back-references.
         read = _remembered_message(marshal.dumps(message, 2))
         # A call that is an item of its own joins the decision that it follows.
-        is_item = (
-            message.get("role") in (None, "tool-call") and read and read[0].calls and not read[0].content
+        is_item = message.get("role") == "tool-call" or message.keys().isdisjoint(
+            ("role", "content", "parts")
         )
-        if is_item and "content" not in message and events and events[-1].role == "assistant":
+        if (
+            is_item
+            and read
+            and read[0].calls
+            and not read[0].content
+            and events
+            and events[-1].role == "assistant"
+        ):
             events[-1:] = (replace(events[-1], calls=events[-1].calls + read[0].calls), *read[1:])
         else:
             events += read

@@ -1,0 +1,370 @@
+"""The logs of coding agents and frameworks, laid out as those programs write them."""
+
+import json
+from pathlib import Path
+
+import pytest
+from reading import events_of, outline, read, runs_in, save
+
+USAGE = {"input_tokens": 2, "cache_read_input_tokens": 8, "output_tokens": 5}
+
+
+def claude(second, kind, content, response=None, **fields):
+    message = {"role": kind, "content": content} | (
+        {"id": response, "usage": USAGE, "model": "m"} if response else {}
+    )
+    uuid = f"{fields.get('agentId')}{second}"
+    time = f"2026-03-01T10:00:{second:02}Z"
+    return {
+        "type": kind,
+        "sessionId": "s",
+        "uuid": uuid,
+        "timestamp": time,
+        "cwd": "/home/a/shop",
+        "message": message,
+    } | fields
+
+
+def use(call_id, tool, **arguments):
+    return [{"type": "tool_use", "id": call_id, "name": tool, "input": arguments}]
+
+
+def answer(call_id, text, **fields):
+    return [{"type": "tool_result", "tool_use_id": call_id, "content": text, **fields}]
+
+
+def subagent(name, second, request):
+    own = {"isSidechain": True, "agentId": name}
+    return [
+        claude(second, "user", request, **own),
+        claude(second + 1, "assistant", f"Did: {request}", name, **own),
+    ]
+
+
+SESSION = [
+    {"type": "file-history-snapshot", "messageId": "m", "snapshot": {}},
+    claude(0, "user", "<command-name>/model</command-name>"),
+    claude(1, "user", "Fix the tests."),
+    claude(2, "assistant", use("a", "Task", prompt="Find", subagent_type="Explore"), "m1"),
+    claude(3, "assistant", use("b", "Task", prompt="Plan", subagent_type="Plan"), "m1"),
+    claude(20, "user", answer("b", "Planned"), toolUseResult={"agentId": "y"}),
+    claude(21, "user", answer("a", "Found")),
+    claude(22, "assistant", "Fixed.", "m2"),
+]
+WITH_SUBAGENTS = [(None, "Task+Task"), ("Explore", "Did: Find"), ("Plan", "Did: Plan"), (None, "Fixed.")]
+
+
+def tokens(events):
+    return sum((event.input_tokens or 0) + (event.output_tokens or 0) for event in events)
+
+
+@pytest.mark.parametrize("folder", ["p/s/subagents", "p"])
+@pytest.mark.parametrize("seconds", [(5, 10), (10, 5)])
+def test_claude_code_subagents_join_their_session_in_the_order_asked(folder, seconds):
+    save("p/s.jsonl", *SESSION)
+    save(f"{folder}/agent-x.jsonl", *subagent("x", seconds[0], "Find"))
+    save(f"{folder}/agent-y.jsonl", *subagent("y", seconds[1], "Plan"))
+    save(f"{folder}/agent-z.jsonl", *subagent("z", 0, "Warmup"))
+    save("p/s/tool-results/long.json", {"messages": [{"role": "user", "content": "From a tool"}]})
+    save("p/idle.jsonl", claude(0, "user", "<command-name>/clear</command-name>", sessionId="idle"))
+    [run], reading = read("p")
+    assert (run.run_id, run.metadata["folder"], outline(run.events)) == ("s", "shop", WITH_SUBAGENTS)
+    assert [event.content for event in run.events if event.role == "user"] == [
+        "Fix the tests.",
+        "Find",
+        "Plan",
+    ]
+    assert tokens(run.events) == 4 * 15 and not reading.notices and not reading.rejections
+
+
+def test_claude_code_sidechains_within_the_file_are_told_apart_by_their_parents():
+    def chain(second, request):
+        asked, said = ({**line, "agentId": None} for line in subagent(request, second, request))
+        return asked, said | {"parentUuid": asked["uuid"]}
+
+    (find, found), (plan, planned) = chain(5, "Find"), chain(6, "Plan")
+    assert (
+        outline(events_of(save("s.jsonl", *SESSION[:5], plan, find, planned, found, *SESSION[5:])))
+        == WITH_SUBAGENTS
+    )
+
+
+def test_a_resumed_session_counts_what_it_copied_once():
+    save("p/s.jsonl", *SESSION)
+    save(
+        "p/t.jsonl",
+        *SESSION,
+        claude(30, "user", "More", sessionId="t"),
+        claude(31, "assistant", "Done.", "m3", sessionId="t"),
+    )
+    assert {run.run_id: len(outline(run.events)) for run in runs_in("p")} == {"s": 2, "t": 1}
+
+
+def test_a_response_stays_one_decision_when_its_tools_finish_early():
+    lines = [SESSION[2], SESSION[3], SESSION[6], SESSION[4], SESSION[5]]
+    assert outline(events_of(save("s.jsonl", *lines))) == [(None, "Task+Task")]
+
+
+def test_an_api_error_is_an_ending_and_no_decision():
+    [run] = runs_in(
+        save("s.jsonl", SESSION[2], claude(2, "assistant", "API Error: 529", "m", isApiErrorMessage=True))
+    )
+    assert (outline(run.events), run.ending) == ([], "error")
+
+
+def test_a_session_that_is_still_being_written_loads_up_to_its_last_whole_line():
+    whole = (
+        save("s.jsonl", *SESSION).read_bytes()
+        + json.dumps(claude(30, "user", "订单"), ensure_ascii=False).encode()
+    )
+    for cut in range(1, 60):
+        Path("s.jsonl").write_bytes(whole[:-cut])
+        assert outline(events_of("s.jsonl"))[-1] == (None, "Fixed.")
+
+
+def test_a_broken_line_within_a_session_is_rejected_alone():
+    lines = save("s.jsonl", *SESSION).read_text().splitlines()
+    Path("s.jsonl").write_text("\n".join([*lines[:3], '{"type": oops}', *lines[3:]]))
+    [run], reading = read("s.jsonl")
+    assert len(outline(run.events)) == 2 and [each.line for each in reading.rejections] == [4]
+
+
+def codex(second, kind, **payload):
+    return {"timestamp": f"2026-03-01T10:00:{second:02}Z", "type": kind, "payload": payload}
+
+
+def said(second, role, text):
+    return codex(
+        second, "response_item", type="message", role=role, content=[{"type": "input_text", "text": text}]
+    )
+
+
+def ran(second, tool, output, **arguments):
+    return [
+        codex(
+            second,
+            "response_item",
+            type="function_call",
+            name=tool,
+            call_id=f"c{second}",
+            arguments=json.dumps(arguments),
+        ),
+        codex(second, "response_item", type="function_call_output", call_id=f"c{second}", output=output),
+    ]
+
+
+def counted(second, total):
+    usage = {"total_token_usage": {"input_tokens": total}, "last_token_usage": {"input_tokens": 100}}
+    return codex(second, "event_msg", type="token_count", info=usage)
+
+
+def test_codex_subagents_join_their_parent_without_the_history_they_copied():
+    opening = [
+        said(1, "user", "<environment_context>\n</environment_context>"),
+        said(1, "user", "Fix it."),
+        *ran(2, "shell", "a.py"),
+    ]
+    save(
+        "sessions/01/a.jsonl",
+        codex(0, "session_meta", id="a"),
+        *opening,
+        *ran(3, "spawn_agent", "{}", message="Look"),
+        said(9, "assistant", "Fixed."),
+    )
+    source = {"subagent": {"thread_spawn": {"parent_thread_id": "a", "agent_role": "explorer"}}}
+    header = [codex(4, "session_meta", id="b", source=source), codex(4, "session_meta", id="a")]
+    save("sessions/02/b.jsonl", *header, *opening, said(5, "user", "Look"), said(6, "assistant", "Seen."))
+    events = events_of("sessions")
+    assert outline(events) == [
+        (None, "shell"),
+        (None, "spawn_agent"),
+        ("explorer", "Seen."),
+        (None, "Fixed."),
+    ]
+    assert [event.content for event in events if event.role == "user"] == ["Fix it.", "Look"]
+
+
+def test_codex_results_lose_their_headers_and_each_count_of_tokens_is_used_once():
+    outputs = [
+        "Exit code: 0\nWall time: 0.1 seconds\nOutput:\nerror.py",
+        "Chunk ID: 1f\nWall time: 1 seconds\nProcess exited with code 2\nOriginal token count: 1\nOutput:\nno",
+        "Exit code: 124\nWall time: 10 seconds\nOutput:\n",
+    ]
+    turns = [
+        line
+        for n, text in enumerate(outputs, 1)
+        for line in (counted(n, n * 100), *ran(n, "shell", text), counted(n, n * 100))
+    ]
+    events = events_of(save("a.jsonl", codex(0, "session_meta", id="a"), *turns))
+    results = [(event.content, event.status) for event in events if event.role == "tool"]
+    assert results == [("error.py", "ok"), ("Exit code 2\nno", "error"), ("Exit code 124", "timeout")]
+    assert [event.input_tokens for event in events if event.calls] == [100, 100, 100]
+
+
+def test_gemini_cli_lines_replace_earlier_ones_and_subagents_join():
+    response = [{"functionResponse": {"id": "c", "name": "investigate", "response": {"output": "Found"}}}]
+    call = {
+        "id": "c",
+        "name": "investigate",
+        "args": {},
+        "agentId": "sub",
+        "status": "success",
+        "result": response,
+    }
+    save(
+        "chats/session-1.jsonl",
+        {"sessionId": "main", "projectHash": "h"},
+        {"id": "1", "type": "user", "content": [{"text": "Fix it."}]},
+        {"id": "2", "type": "gemini", "content": ""},
+        {"$set": {"lastUpdated": "2026-03-01"}},
+        {"id": "2", "type": "gemini", "content": "", "toolCalls": [call]},
+        {"id": "3", "type": "user", "content": response},
+        {"id": "4", "type": "gemini", "content": "Fixed."},
+    )
+    save(
+        "chats/main/sub.jsonl",
+        {"sessionId": "sub", "projectHash": "h", "kind": "subagent"},
+        {"id": "1", "type": "gemini", "content": "Seen."},
+    )
+    events = events_of("chats")
+    assert outline(events) == [(None, "investigate"), ("subagent", "Seen."), (None, "Fixed.")]
+    assert [event.content for event in events if event.role == "tool"] == ["Found"]
+
+
+def sdk_event(kind, source="agent", **fields):
+    return {"kind": kind, "source": source, "timestamp": "2026-03-01T10:00:00", **fields}
+
+
+OPENHANDS = [
+    sdk_event(
+        "MessageEvent", "user", llm_message={"role": "user", "content": [{"type": "text", "text": "Fix it."}]}
+    ),
+    *(
+        event
+        for name in "abcde"
+        for event in (
+            sdk_event(
+                "ActionEvent", llm_response_id="r", tool_call={"id": name, "name": name, "arguments": "{}"}
+            ),
+            sdk_event(
+                "ObservationEvent",
+                "environment",
+                tool_call_id=name,
+                observation={"content": [], "exit_code": int(name == "e")},
+            ),
+        )
+    ),
+]
+
+
+def test_openhands_events_are_one_run_in_a_folder_an_array_or_an_evaluation():
+    for number, event in enumerate(OPENHANDS):
+        save(f"conversation/events/{number}.json", event)
+    save("conversation/event_cache/0-11.json", OPENHANDS)
+    events = events_of("conversation")
+    assert outline(events) == [(None, "a+b+c+d+e")] and events[-1].status == "error"
+    assert events_of(save("array.json", OPENHANDS)) == events
+    [run] = runs_in(
+        save("output.jsonl", {"instance_id": "i-1", "history": OPENHANDS, "report": {"resolved": False}})
+    )
+    assert (run.run_id, run.verdicts, run.events) == ("i-1", {"recorded": False}, events)
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_adk_parallel_agents_take_one_order(order):
+    events = [
+        {
+            "author": name,
+            "invocationId": "e",
+            "branch": f"both.{name}",
+            "partial": partial,
+            "content": {"parts": [{"text": "Hi"}]},
+        }
+        for name in order
+        for partial in (True, False)
+    ]
+    assert outline(events_of(save("s.json", {"id": "s", "appName": "app", "events": events}))) == [
+        ("a", "Hi"),
+        ("b", "Hi"),
+    ]
+
+
+def test_smolagents_steps_give_calls_errors_and_an_ending():
+    blank = {
+        "model_output": "Try.",
+        "observations": None,
+        "tool_calls": [],
+        "token_usage": {"input_tokens": 5},
+    }
+    code = [
+        {
+            "id": "c",
+            "type": "function",
+            "function": {"name": "python_interpreter", "arguments": "final_answer(4)"},
+        }
+    ]
+    steps = [
+        {"task": "Add.", "task_images": None},
+        blank | {"error": {"type": "AgentParsingError", "message": "No code"}},
+        blank | {"tool_calls": code, "observations": "4", "is_final_answer": True},
+    ]
+    for record in (steps, {"output": 4, "state": "success", "steps": steps}):
+        [run] = runs_in(save("steps.json", record))
+        assert outline(run.events) == [(None, "malformed_reply"), (None, "python_interpreter")]
+        assert (run.ending, run.events[2].status, tokens(run.events)) == ("replied", "error", 10)
+
+
+def test_a_harbor_trial_is_read_once_and_one_without_a_trajectory_says_so():
+    steps = [{"step_id": 1, "source": "agent", "message": "Done."}]
+    save("job/a/agent/trajectory.json", {"schema_version": "ATIF-v1.6", "steps": steps})
+    save("job/a/agent/sessions/s.jsonl", *SESSION)
+    for name, raised in (("a", "AgentTimeoutError"), ("b", "EnvironmentStartError"), ("c", None)):
+        result = {"task_name": "t", "trial_name": name, "verifier_result": None}
+        save(f"job/{name}/result.json", result | {"exception_info": raised and {"exception_type": raised}})
+    runs, reading = read("job")
+    assert [(run.run_id, run.ending, len(run.events)) for run in runs] == [
+        ("a", "timeout", 1),
+        ("b", "error", 0),
+    ]
+    assert ["agent/trajectory.json" in each.cause for each in reading.rejections] == [True]
+
+
+def test_tau2_speech_is_joined_into_utterances_round_calls_and_interjections():
+    def tick(agent=None, user=None, **fields):
+        return {
+            "agent_chunk": {"content": agent, "is_audio": True},
+            "user_chunk": {"content": user},
+            **fields,
+        }
+
+    result = {"id": "c", "role": "tool", "content": "Error", "requestor": "assistant", "error": True}
+    ticks = [
+        *(tick("Hel"), tick("lo, ", "Mm"), tick("Ann."), tick(), tick(user="Can"), tick(user="cel it.")),
+        *(
+            tick(agent_tool_calls=[{"id": "c", "name": "cancel"}]),
+            tick(agent_tool_results=[result]),
+            tick("No."),
+        ),
+    ]
+    events = events_of(
+        save("s.json", {"termination_reason": "user_stop", "reward_info": None, "ticks": ticks})
+    )
+    assert outline(events) == [(None, "Hello, Ann."), (None, "cancel"), (None, "No.")]
+    assert events[-2].status == "error"
+
+
+def test_messages_one_to_a_line_are_one_run():
+    lines = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    assert outline(events_of(save("chat.jsonl", *lines))) == [(None, "Hello")]
+
+
+def test_langfuse_csv_reads_alike_with_every_cell_as_json():
+    import csv
+
+    plain = Path(__file__).parent / "cases" / "langfuse_export.csv"
+    header, *rows = csv.reader(plain.read_text().splitlines())
+    with Path("old.csv").open("w") as file:
+        csv.writer(file).writerows(
+            [header, *([cell if cell[:1] in "[{" else json.dumps(cell) for cell in row] for row in rows)]
+        )
+    assert events_of("old.csv") == events_of(plain)

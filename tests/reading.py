@@ -1,0 +1,41 @@
+"""Reads files as every command does."""
+
+import json
+from pathlib import Path
+
+from agent_reach.ingest.reading import start_reading
+from agent_reach.model import Run
+
+
+def read(*paths, **options):
+    """The runs, and the reading with its rejections and notices."""
+    reading = start_reading()
+    return [item for item in reading.paths(paths, **options) if isinstance(item, Run)], reading
+
+
+def runs_in(*paths):
+    runs, reading = read(*paths)
+    assert not reading.rejections
+    return runs
+
+
+def events_of(*paths):
+    [run] = runs_in(*paths)
+    return run.events
+
+
+def save(name, *records):
+    """One record a line."""
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def outline(events):
+    """Each decision as its agent, then its tools or else its text."""
+    return [
+        (event.agent, "+".join(call.name for call in event.calls) or event.content)
+        for event in events
+        if event.role == "assistant"
+    ]
