@@ -6,14 +6,18 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Literal, Protocol
 
 from agent_reach.errors import StoreError
 from agent_reach.graph import Project, Settings
+from agent_reach.ingest.corrections import read_differently, remove_former_selves
+from agent_reach.ingest.languages import SAMPLED_RUNS, embedder_for
 from agent_reach.ingest.prepare import Prepared, Preparer
 from agent_reach.ingest.run_parts import Joining
 from agent_reach.ingest.settings import Choices
 from agent_reach.ingest.stored_secrets import cleaned_bundles
+from agent_reach.ingest.unmatched import Places, unmatched_labels
 from agent_reach.model import Addition, Expectation, Label, Run
 from agent_reach.redaction.fingerprint import redact_expectation, redact_run
 from agent_reach.redaction.redactor import Redactor
@@ -40,16 +44,19 @@ def describe(tally: Tally) -> str:
     return ", ".join(parts)
 
 
-def warn_of(tally: Tally, labels: Sequence[Label | Expectation], store: Store, project: str) -> None:
+def warn_of(
+    tally: Tally,
+    labels: Sequence[Label | Expectation],
+    store: Store,
+    project: str,
+    places: Places | None = None,
+) -> None:
     """Say what an ingest did that its user may not expect."""
     log = logging.getLogger("agent_reach")
     if tally["replaced"]:
         log.warning("%d run(s) replaced an earlier one with the same run id and version.", tally["replaced"])
-    runs = store.trajectories(project) if labels else []
-    unmatched = {label.run_id for label in labels if label.run_id} - {run.run_id for run in runs}
-    tasks = {label.task_id for label in labels if isinstance(label, Expectation) and label.task_id}
-    if unmatched := unmatched | (tasks - {run.task_id for run in runs if run.task_id}):
-        log.warning("%d label(s) match no run, such as %r.", len(unmatched), min(unmatched))
+    for warning in unmatched_labels(labels, store, project, places or {}):
+        log.warning("%s", warning)
 
 
 class Assembly(Protocol):
@@ -108,9 +115,11 @@ class Pipeline:
 
     def ingest_in_key_order(self, items: Iterable[Addition]) -> Tally:
         """Store runs so that the states do not depend on the order in which they came."""
-        settings = self.choices.within(self.store.project(self.name))
+        rest = iter(items)
+        first = list(islice(rest, SAMPLED_RUNS)) if self._may_choose(self.store.project(self.name)) else []
+        settings = self._settings(first)
         with prefetching_embeddings(self._tools_for(settings)[1]) as offer:
-            prepared, labels = self._prepare(items, settings, offer)
+            prepared, labels = self._prepare(chain(first, rest), settings, offer)
         prepared.sort(key=lambda each: each.run.trajectory.key)
         tally = self._merge([], labels, settings)
         for start in range(0, len(prepared), BATCH):
@@ -149,11 +158,23 @@ class Pipeline:
 
     def _ingest_batch(self, batch: Sequence[Addition], assembly: Assembly | None = None) -> Tally:
         while True:
-            settings = self.choices.within(self.store.project(self.name))
+            settings = self._settings(batch)
             try:
                 return self._merge(*self._prepare(batch, settings), settings, assembly)
             except _Moved:
                 continue
+
+    def _may_choose(self, project: Project | None) -> bool:
+        """A threshold belongs to its embedder, so one that was given keeps the default embedder."""
+        return project is None and not self.choices.embed_model and not self.choices.threshold
+
+    def _settings(self, first: Sequence[Addition]) -> Settings:
+        """The project's own or, for a new one, those that suit its first runs."""
+        project = self.store.project(self.name)
+        runs = (item for item in first[:SAMPLED_RUNS] if isinstance(item, Run))
+        if self._may_choose(project) and (model := embedder_for(runs)):
+            return replace(self.choices, embed_model=model).within(None)
+        return self.choices.within(project)
 
     def _prepare(
         self,
@@ -181,6 +202,7 @@ class Pipeline:
     ) -> Tally:
         gists = gists_of(each.walk for each in prepared)
         vectors = GistVectors(self._tools_for(settings)[1], gists) if prepared else None
+        outdated = read_differently(self.store, self.name, prepared, settings)
 
         def change(transaction: Transaction) -> tuple[Tally, tuple[str, Reducer]]:
             project = transaction.project() or transaction.reset(settings)
@@ -190,7 +212,10 @@ class Pipeline:
             if assembly:
                 assembly.before(transaction)
             reducer = self._take_reducer(transaction, project)
-            fresh, left_out, tally = _sift(transaction, prepared, assembly.earlier if assembly else ())
+            corrected = outdated | remove_former_selves(transaction, prepared)
+            fresh, left_out, tally = _sift(
+                transaction, prepared, assembly.earlier if assembly else (), corrected
+            )
             given = [label for label in labels if isinstance(label, Label)]
             transaction.put_labels([*(label for each in prepared for label in each.labels), *given])
             transaction.put_expectations([label for label in labels if isinstance(label, Expectation)])
@@ -238,9 +263,12 @@ def _put(
 
 
 def _sift(
-    transaction: Transaction, prepared: Sequence[Prepared], whole: Container[str]
+    transaction: Transaction, prepared: Sequence[Prepared], whole: Container[str], corrected: Container[str]
 ) -> tuple[list[Prepared], set[str], Tally]:
-    """The runs that change something, one for each key, and the keys of partial runs. None in `whole` is partial."""
+    """The runs that change something, one for each key, and the keys of partial runs.
+
+    None in `whole` is partial. Those in `corrected` replace a wrong reading, even of the same content.
+    """
     digests = transaction.digests([each.run.trajectory.key for each in prepared])
     fresh: dict[str, Prepared] = {}
     left_out = set()
@@ -248,9 +276,9 @@ def _sift(
     for each in prepared:
         key = each.run.trajectory.key
         if key not in digests:
-            outcome: IngestOutcome = "added"
+            outcome: IngestOutcome = "replaced" if key in corrected else "added"
         elif digests[key] == each.run.digest:
-            outcome = "unchanged"
+            outcome = "replaced" if key in corrected and key not in fresh else "unchanged"
         elif key in whole:
             outcome = "replaced"
         else:

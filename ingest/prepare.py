@@ -13,7 +13,9 @@ from agent_reach.checks.checker import Checker
 from agent_reach.checks.results import ResultReader
 from agent_reach.graph import Path, Settings, Spend, Trajectory, run_key
 from agent_reach.ingest.endings import infer_ending
+from agent_reach.ingest.fragments import FORMER_IDS
 from agent_reach.ingest.rules import Rules
+from agent_reach.ingest.spans.fields import listed
 from agent_reach.model import Event, Label, Run
 from agent_reach.reducer.situations import Walk, walk
 from agent_reach.reducer.vectors import READS_REFUSALS, REDUCER_VERSION
@@ -31,6 +33,7 @@ class Prepared(NamedTuple):
     run: StoredRun
     walk: Walk
     labels: tuple[Label, ...]
+    former_ids: tuple[str, ...] = ()
 
 
 class Preparer:
@@ -52,6 +55,11 @@ class Preparer:
         return replace(run, events=events, ending=run.ending or infer_ending(events, self._ending_rules))
 
     def prepare(self, recorded: Run, received_at: float | None = None) -> Prepared:
+        former = recorded.metadata.get(FORMER_IDS)
+        if former is not None:
+            recorded = replace(
+                recorded, metadata={k: v for k, v in recorded.metadata.items() if k != FORMER_IDS}
+            )
         run = self.interpret(recorded)
         walked = walk(run, self._checker.writes)
         started_at = run.started_at or next((event.time for event in run.events if event.time), None)
@@ -76,7 +84,9 @@ class Preparer:
         labels = tuple(
             Label(run.run_id, done, source, run.version or "") for source, done in run.verdicts.items()
         )
-        return Prepared(StoredRun(trajectory, *pack(recorded)), walked, labels)
+        return Prepared(
+            StoredRun(trajectory, *pack(recorded)), walked, labels, tuple(map(str, listed(former)))
+        )
 
 
 def _plain_values(metadata: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agent_reach.cli import options
-from agent_reach.cli.output import progress_bar, say, set_aside
+from agent_reach.cli.output import note, progress_bar, say, set_aside
 
 if TYPE_CHECKING:
     from agent_reach.ingest.settings import Choices
@@ -37,6 +37,7 @@ def command(
     """Add runs, or only verdicts, to a project in a database."""
     from agent_reach.ingest.pipeline import Pipeline, describe
     from agent_reach.ingest.reading import start_reading
+    from agent_reach.ingest.unmatched import unmatched_labels
     from agent_reach.store.opening import open_store
 
     if not paths and not labels:
@@ -50,6 +51,8 @@ def command(
             from agent_reach.analysis.project import refresh_causes
 
             refresh_causes(store, project)
+        for warning in unmatched_labels(verdicts, store, project, reading.label_places):
+            note(f"Warning: {warning}")
     set_aside(reading.rejections, rejected, beside=db)
     reading.require(runs=bool(paths))
     say(

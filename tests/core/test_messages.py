@@ -105,9 +105,13 @@ otel = in_parts(
 
 
 def vercel_ui(text, calls):
-    ended = lambda r, f: (
-        {"state": "output-error", "errorText": r} if f else {"state": "output-available", "output": r}
-    )  # noqa: E731
+    def ended(result, failed):
+        return (
+            {"state": "output-error", "errorText": result}
+            if failed
+            else {"state": "output-available", "output": result}
+        )
+
     tools = [{"type": f"tool-{n}", "toolCallId": i, "input": a, **ended(r, f)} for i, n, a, r, f in calls]
     return [{"role": "assistant", "parts": [{"type": "step-start"}, {"type": "text", "text": text}, *tools]}]
 
@@ -150,7 +154,14 @@ def smolagents(text, calls):
 
 def inspect_ai(text, calls):
     made = [{"id": i, "function": n, "arguments": a, "type": "function"} for i, n, a, _, _ in calls]
-    ended = lambda r, f: {"content": "", "error": {"type": "unknown", "message": r}} if f else {"content": r}  # noqa: E731
+
+    def ended(result, failed):
+        return (
+            {"content": "", "error": {"type": "unknown", "message": result}}
+            if failed
+            else {"content": result}
+        )
+
     answers = [{"role": "tool", "tool_call_id": i, "function": n, **ended(r, f)} for i, n, _, r, f in calls]
     return [{"role": "assistant", "content": text, "tool_calls": made, "source": "generate"}, *answers]
 

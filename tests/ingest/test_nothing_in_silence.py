@@ -107,3 +107,17 @@ def test_escaped_characters_in_a_result_are_kept_as_characters():
     result = {"note": "已发货，请查收。Größe – ありがとう", "quote": '"\n'}
     kept = events_of(save("runs", chat(call("find", json.dumps(result)))))[-1].content
     assert kept == json.dumps(result, ensure_ascii=False)
+
+
+def test_labels_that_match_no_run_are_named_and_kept(cli):
+    Path("labels.csv").write_text("run_id,success,version\nlate,0,\na,1,v9\n")
+    options = ("--embed-model", "lexical")
+    warnings = cli(
+        "ingest", save("runs", chat(user("Hi"), run_id="a")), "--labels", "labels.csv", *options
+    ).stderr
+    assert "match no run, such as 'late' (labels.csv:2)" in warnings
+    assert "'a' (labels.csv:3), which names 'v9' where the run has none" in warnings
+    cli(
+        "analyze", save("runs", chat(user("Hi"), run_id="late")), "--db", "agent-reach.db", "--json", "s.json"
+    )
+    assert json.loads(Path("s.json").read_text())["verdicts"]["failure"] == 1

@@ -97,7 +97,7 @@ def test_analyze_leaves_the_garbage_collector_as_it_found_it(cli):
 
 
 def test_an_english_model_warns_of_chinese_text(cli):
-    assert "English model" in cli("ingest", write(CHINESE)).stderr
+    assert "English model" in cli("ingest", write(CHINESE), "--embed-model", "all-MiniLM-L6-v2").stderr
     # Whoever reads a worker's project never sees the worker's log.
     assert "English model" in cli("analyze", "--db", "agent-reach.db").stdout
     cli("rebuild", "--embed-model", "lexical")

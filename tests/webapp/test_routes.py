@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import zipfile
 from urllib.parse import quote
 
 import pytest
@@ -140,3 +141,15 @@ def test_an_upload_without_runs_says_what_was_tried(client):
     answer = client.post("/add", data={"runs": (io.BytesIO(b"dear diary"), "notes.txt")})
     assert (answer.status_code, "No runs could be read. Tried" in answer.text) == (400, True)
     assert client.post("/add").status_code == 400
+
+
+def test_an_upload_may_be_an_archive_and_shows_what_was_not_understood_or_matched(client):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr(
+            "logs/a.jsonl", '{"messages": [{"role": "assistant", "<mood>": 1}]}\n{"messages": 7}'
+        )
+    labels = io.BytesIO(b"run_id,success\nnobody,yes\n")
+    form = {"runs": (io.BytesIO(packed.getvalue()), "logs.zip"), "labels": (labels, "labels.csv")}
+    page = client.post("/add", data=form).text
+    assert "1 added" in page and "<code>logs.zip/logs/a.jsonl:2</code>" in page
+    assert "&lt;mood&gt;" in page and "match no run, such as &#39;nobody&#39; (labels.csv:2)" in page

@@ -12,6 +12,7 @@ from werkzeug.exceptions import BadRequest
 
 from agent_reach.errors import InputError
 from agent_reach.ingest.pipeline import describe
+from agent_reach.ingest.unmatched import unmatched_labels
 from agent_reach.webapp.pages import Navigation
 from agent_reach.webapp.request import (
     MAX_BODY_BYTES,
@@ -47,15 +48,20 @@ def upload() -> tuple[str, int]:
         paths = _save([*runs, *labels], Path(folder))
         try:
             verdicts = [label for path in paths[len(runs) :] for label in reading.labels(path)]
-            items = [*reading.paths(paths[: len(runs)]), *verdicts]
+            items = [*reading.paths(paths[: len(runs)], MAX_BODY_BYTES), *verdicts]
             reading.require(runs=bool(runs))
             done = describe(backend().ingest(project, items)) + f", {len(verdicts):,} labels" * bool(labels)
+            reading.notices += unmatched_labels(verdicts, backend().store, project, reading.label_places)
         except InputError as error:
-            problem = re.sub(rf"{re.escape(folder)}.\d+.", "", str(error))
+            problem = str(error)
+    saved_in = re.compile(rf"{re.escape(folder)}.\d+.")
     changed(project)
-    rejections = [(Path(each.file).name, each.line, each.cause) for each in reading.rejections]
     return render_page(
-        "pages/add.html", done=done, problem=problem, rejections=rejections
+        "pages/add.html",
+        done=done,
+        problem=problem and saved_in.sub("", problem),
+        rejections=[(saved_in.sub("", each.file), each.line, each.cause) for each in reading.rejections],
+        notices=[saved_in.sub("", notice) for notice in reading.notices],
     ), 400 if problem else 200
 
 
