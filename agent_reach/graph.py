@@ -81,7 +81,7 @@ class Call(NamedTuple):
 
 
 class Step(NamedTuple):
-    """One decision. `event` is its index in the run's events."""
+    """One decision. `event` is its index in the run's events. `repeat` is as a call's, for a reply or a message."""
 
     event: int
     action: str
@@ -89,6 +89,14 @@ class Step(NamedTuple):
     recipient: str | None
     calls: tuple[Call, ...]
     wording: str | None
+    repeat: int = 0
+
+    @property
+    def looping(self) -> tuple[Call, ...]:
+        """Its calls that are in a stuck loop. A reply that is in one comes as a call without a tool."""
+        if self.repeat:
+            return (Call("", self.action, None, None, self.repeat),)
+        return tuple([call for call in self.calls if call.repeat])
 
 
 class Path(NamedTuple):
@@ -105,7 +113,7 @@ class Path(NamedTuple):
         stops, steps = json.loads(text)
         for step in steps:
             step[4] = tuple(map(Call._make, step[4]))
-        return cls(tuple(map(Stop._make, stops)), tuple(map(Step._make, steps)))
+        return cls(tuple(map(Stop._make, stops)), tuple([Step(*step) for step in steps]))
 
 
 WriteBasis = Literal["rules", "hint", "verb", "name", "description", "none"]
@@ -232,7 +240,8 @@ class Trajectory:
 
     @property
     def looping(self) -> bool:
-        return any(call.repeat for step in self.path.steps for call in step.calls)
+        steps = self.path.steps
+        return any(call.repeat for step in steps for call in step.calls) or any(step.repeat for step in steps)
 
     @property
     def agents(self) -> list[str]:

@@ -56,7 +56,7 @@ def _rows(run: Trajectory, events: Sequence[Event], shown: Mapping[str, str]) ->
             shown.get(stop.state, stop.state),
             failed.status if failed else next((call.status for call in step.calls), None),
             failed and failed.error,
-            max((call.repeat for call in step.calls), default=0),
+            max((call.repeat for call in step.looping), default=0),
             sum(counts) if counts else None,
             event.cost,
             *(run.run_id, run.task_id, run.version, run.verdict, run.ending),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -30,10 +30,11 @@ class Analysis(dict[str, Any]):
         setup: Setup,
         rejections: list[Rejection],
         title: str,
+        notices: Sequence[str] = (),
     ) -> None:
         super().__init__(summary(analysis, len(rejections)))
         self._analysis, self._examples, self._setup = analysis, examples, setup
-        self._rejections, self._title = rejections, title
+        self._rejections, self._title, self._notices = rejections, title, notices
 
     @property
     def rejections(self) -> list[dict[str, Any]]:
@@ -42,7 +43,7 @@ class Analysis(dict[str, Any]):
 
     def html(self) -> str:
         """The report, as one page that works offline."""
-        return render_report(self._analysis, self._examples, self._title, self._rejections)
+        return render_report(self._analysis, self._examples, self._title, self._rejections, self._notices)
 
     def graph_json(self) -> dict[str, Any]:
         return graph_json(self._analysis, self._setup)
@@ -88,4 +89,4 @@ def analyse_paths(
     title = (
         project if db or project != DEFAULT_PROJECT or not named else named + ", …" * (len(set(names)) > 3)
     )
-    return Analysis(analysis, examples, setup, reading.rejections, title)
+    return Analysis(analysis, examples, setup, reading.rejections, title, reading.notices)

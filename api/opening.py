@@ -110,7 +110,7 @@ def _filled(
         if names or verdicts:
             pipeline = Pipeline(store, project, choices, lambda runs: progress("Merging into states", runs))
             tally = pipeline.ingest_in_key_order(read_items(reading, names, verdicts, progress))
-            warn_of(tally, verdicts, store, project)
+            reading.notices += warn_of(tally, verdicts, store, project, reading.label_places)
         choices.confirm(existing_project(store, project))
         progress("Analysing", 0)
         with store.snapshot():

@@ -80,7 +80,7 @@ def run_row(run: StoredRun, verdict: Verdict, actions: dict[str, str]) -> list[A
             trajectory.run_id,
         ),
         *(trajectory.task_id, trajectory.model, trajectory.started_at),
-        any(call.repeat for call in calls),
+        trajectory.looping,
         sum(call.status in FAILED_STATUSES for call in calls),
         *(tokens if tokens is not None and abs(tokens) < 2**63 else None, cost, seconds),
         *(trajectory.agents, [_entry(*pair) for pair in trajectory.metadata.items()]),

@@ -61,4 +61,4 @@ def remove_former_selves(transaction: Transaction, prepared: Sequence[Prepared])
 
 
 def _repeats(steps: Sequence[Step]) -> list[list[int]]:
-    return [[call.repeat for call in step.calls] for step in steps]
+    return [[call.repeat for call in step.looping] for step in steps]

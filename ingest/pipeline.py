@@ -50,13 +50,15 @@ def warn_of(
     store: Store,
     project: str,
     places: Places | None = None,
-) -> None:
-    """Say what an ingest did that its user may not expect."""
+) -> list[str]:
+    """Say what an ingest did that its user may not expect. Gives the warnings about labels, for a page to show."""
     log = logging.getLogger("agent_reach")
     if tally["replaced"]:
         log.warning("%d run(s) replaced an earlier one with the same run id and version.", tally["replaced"])
-    for warning in unmatched_labels(labels, store, project, places or {}):
+    warnings = list(unmatched_labels(labels, store, project, places or {}))
+    for warning in warnings:
         log.warning("%s", warning)
+    return warnings
 
 
 class Assembly(Protocol):

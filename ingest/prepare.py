@@ -106,7 +106,7 @@ def _spend(events: Sequence[Event], walked: Walk) -> tuple[Spend, Spend]:
     whole = _total(events, [range(len(events))])
     ends = [step.event for step in walked.steps[1:]] + [len(events)]
     turns = zip(walked.steps, ends, strict=False)
-    repeats = [range(step.event, end) for step, end in turns if any(call.repeat > 1 for call in step.calls)]
+    repeats = [range(step.event, end) for step, end in turns if any(call.repeat > 1 for call in step.looping)]
     parts = zip(whole, _total(events, repeats), strict=True)
     return whole, Spend._make(None if known is None else part or 0 for known, part in parts)
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from agent_reach.actions import addresses_agent, call_action, decision_action
-from agent_reach.checks.loops import STUCK_REPEATS as STUCK_REPEATS
 from agent_reach.checks.loops import stuck_loops
 from agent_reach.checks.writes import WriteRules
 from agent_reach.graph import Call, Signature, Step
@@ -57,7 +56,8 @@ def walk(run: Run, writes: WriteRules | None = None) -> Walk:
                 made[0].action if len(made) == 1 else decision_action(event, [call.action for call in made])
             )
             recipient = event.recipient if addresses_agent(event) else None
-            steps.append(Step(index, action, event.agent, recipient, calls, _wording(event, results)))
+            wording, repeat = _wording(event, results), repeats.get((index, None), 0)
+            steps.append(Step(index, action, event.agent, recipient, calls, wording, repeat))
             context.decide(event, action, calls)
         elif event.role == "tool":
             place = pairs.get(index)

@@ -184,7 +184,7 @@ def _walked(events: Sequence[Event]) -> Walk:
 def _trap_met(seed: Mapping[str, Any], run: Run, given: int) -> str | None:
     walked = _walked(run.events)
     skipped = sum(step.event < given for step in walked.steps)
-    if call := next((call for step in walked.steps[skipped:] for call in step.calls if call.repeat), None):
+    if call := next((call for step in walked.steps[skipped:] for call in step.looping), None):
         return f"a stuck loop on {call.action}"
     kind = seed["trap"].get("kind")
     if kind not in ("dead_end", "dropped_message"):

@@ -20,7 +20,11 @@ _SCRIPTS = ("layout.js", "graph.js", "tables.js", "report.js")
 
 
 def render_report(
-    analysis: ProjectAnalysis, examples: Examples, title: str, rejections: Sequence[Rejection] = ()
+    analysis: ProjectAnalysis,
+    examples: Examples,
+    title: str,
+    rejections: Sequence[Rejection] = (),
+    notices: Sequence[str] = (),
 ) -> str:
     files = [vis_network_file(), *(FOLDER / "static" / name for name in _SCRIPTS)]
     scripts = [file.read_text(encoding="utf-8").partition("//# sourceMappingURL")[0] for file in files]
@@ -32,6 +36,7 @@ def render_report(
         title=title,
         examples=examples,
         rejections=rejections,
+        notices=notices,
         network=draw(analysis),
         most_edges=MOST_EDGES,
         most_drawn=MOST_DRAWN,

@@ -62,7 +62,7 @@ def tagged_pairs(analysis: ProjectAnalysis) -> dict[str, set[Pair]]:
             (route[stop], route[stop + 1])
             for trajectory, route in zip(view.trajectories, view.routes, strict=True)
             for stop, step in enumerate(trajectory.path.steps)
-            for call in step.calls
+            for call in step.looping
             if call.repeat > 1
         },
         "returns": {(each.source, each.target) for each in analysis.transitions if each.back},

@@ -49,7 +49,7 @@ def turns(analysis: ProjectAnalysis, trajectory: Trajectory, run: Run) -> list[T
                 known=state in view.captions,
                 before=lines[start:end],
                 decision=lines[end] if step else None,
-                repeat=max((call.repeat for call in calls), default=0),
+                repeat=max((call.repeat for call in step.looping), default=0) if step else 0,
                 failed=any(call.status in FAILED_STATUSES for call in calls),
             )
         )

@@ -46,11 +46,11 @@ def path_cause(run: Trajectory, trials: Sequence[Reference], *, wrote_right: boo
 
 def _loop(run: Trajectory) -> Cause | None:
     for decision, step in enumerate(run.path.steps):
-        for call in step.calls:
-            if call.repeat:
-                answer = f"“{call.error}”" if call.error else "the same result"
-                text = f"Repeated the same {call.action} call and kept getting {answer}."
-                return Cause("stuck_loop", decision, call.tool, None, "guess", text)
+        for call in step.looping:
+            answer = f"“{call.error}”" if call.error else "the same result"
+            what = f"{call.action} call" if call.tool else call.action.replace("message:", "message to ", 1)
+            text = f"Repeated the same {what} and kept getting {answer}."
+            return Cause("stuck_loop", decision, call.tool or None, None, "guess", text)
     return None
 
 

@@ -80,6 +80,7 @@ class ExportedStep(OpenTable):
     recipient: Text | None
     wording: Text | None
     calls: list[ExportedCall]
+    repeat: int = 0
 
 
 class ExportedFlag(OpenTable):

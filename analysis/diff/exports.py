@@ -105,7 +105,7 @@ def _checked(checks: ExportedChecks) -> Checked:
 
 def _step(step: ExportedStep) -> Step:
     calls = tuple(Call(**vars(call)) for call in step.calls)
-    return Step(step.event, step.action, step.agent, step.recipient, calls, step.wording)
+    return Step(step.event, step.action, step.agent, step.recipient, calls, step.wording, step.repeat)
 
 
 def _require_whole(side: Side) -> None:

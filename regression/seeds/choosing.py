@@ -141,7 +141,7 @@ def _trap(view: GraphView, run: int, finding: Finding | None, dead_ends: set[tup
     trajectory, route = view.trajectories[run], view.routes[run]
     steps = trajectory.path.steps
     for decision, step in enumerate(steps):
-        if call := next((call for call in step.calls if call.repeat), None):
+        if call := next(iter(step.looping), None):
             return Trap("stuck_loop", decision, f"a stuck loop on {call.action}")
     if dropped := [message for message in messages_in(steps) if message.drop]:
         met_at = finding.first[run] if finding and finding.kind == "dropped_message" else None

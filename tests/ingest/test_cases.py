@@ -47,6 +47,12 @@ def results(name):
     return [(event.content, event.status) for event in events_of(CASES / name) if event.role == "tool"]
 
 
+def test_a_loop_of_replies_is_a_finding_and_survives_an_export():
+    analysis = reach.analyze(CASES / "loop_of_replies.jsonl", embed_model="lexical")
+    assert any("repeats the same reply" in finding["title"] for finding in analysis["findings"])
+    assert [step["repeat"] for step in analysis.graph_json()["runs"][0]["steps"]][:4] == [0, 1, 2, 3]
+
+
 def test_any_agents_reply_is_its_output():
     assert events_of(CASES / "anyagent_reply.json")[-1].content == "Bed 1 is watered. Bed 9 does not exist."
 

@@ -8,6 +8,7 @@ import pytest
 from chats import call, chat, reply, user
 from reading import events_of, read, runs_in, save
 
+import agent_reach as reach
 from agent_reach.errors import InputError
 from agent_reach.ingest.reading import start_reading
 
@@ -19,6 +20,11 @@ def test_one_warning_names_and_counts_all_that_was_not_understood():
     [notice] = reading.notices
     assert len(runs) == 3
     assert all(f"the {what} (3)" in notice for what in ("role 'critic'", "block 'hologram'", "key 'mood'"))
+
+
+def test_the_report_shows_it_as_text():
+    page = reach.analyze(save("runs", chat({"role": "<b>critic"}, reply("Hi"))), embed_model="lexical").html()
+    assert 'href="#warnings"' in page and "the role &#39;&lt;b&gt;critic&#39; (1)" in page
 
 
 def test_spans_are_counted_too_each_time_they_are_read():

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 
 from agent_reach.analysis.findings.suspects.suspect import Suspect, first_meetings
 from agent_reach.analysis.view import GraphView
+from agent_reach.checks.loops import STUCK_REPEATS
 from agent_reach.graph import Call
-from agent_reach.reducer.situations import STUCK_REPEATS
 
 _ENDINGS = {
     "gave_up": (
@@ -40,7 +40,7 @@ def suspects(view: GraphView) -> Iterator[Suspect]:
         (call, run, stop)
         for run, trajectory in enumerate(view.trajectories)
         for stop, step in enumerate(trajectory.path.steps, 1)
-        for call in step.calls
+        for call in step.calls or step.looping
         if call.error or call.repeat
     ]
     begun = first_meetings((call.action, run, stop) for call, run, stop in calls if call.repeat == 1)
@@ -51,11 +51,15 @@ def suspects(view: GraphView) -> Iterator[Suspect]:
         answer = f"“{error}”" if error and 2 * count > errors.total() else "the same result"
         if answer == "the same result" and 2 * errors[None] < errors.total():
             answer = "the same error"
+        what, change = f"{action} call and keeps getting {answer}", "change its arguments, ask"
+        if not any(call.tool for call, _, _ in stuck if call.action == action):
+            said = action.replace("message:", "message to ", 1)
+            what, change = f"{said} and keeps getting the same answer", "try something else"
         yield Suspect(
             "stuck_loop",
             ("loop", action),
-            f"Stuck loop: the agent repeats the same {action} call and keeps getting {answer}",
-            "Nothing changes between tries. After a repeat, have the agent change its arguments, ask or stop.",
+            f"Stuck loop: the agent repeats the same {what}",
+            f"Nothing changes between tries. After a repeat, have the agent {change} or stop.",
             first,
             defect=True,
             is_trouble=True,
