@@ -24,6 +24,7 @@ _EXPORTS = {
     "patch_llamaindex": "agent_reach.probe.patches",
     "patch_openai": "agent_reach.probe.patches",
     "patch_openai_agents": "agent_reach.probe.patches",
+    "patch_requests": "agent_reach.probe.patches",
     "record_message": "agent_reach.probe.runs",
     "run": "agent_reach.probe.runs",
     "seeds": "agent_reach.api.seeds",
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     from agent_reach.probe.patches import patch_llamaindex as patch_llamaindex
     from agent_reach.probe.patches import patch_openai as patch_openai
     from agent_reach.probe.patches import patch_openai_agents as patch_openai_agents
+    from agent_reach.probe.patches import patch_requests as patch_requests
     from agent_reach.probe.patches import unpatch as unpatch
     from agent_reach.probe.runs import Recording as Recording
     from agent_reach.probe.runs import agent as agent

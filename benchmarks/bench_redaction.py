@@ -1,12 +1,14 @@
-"""Redaction takes linear time, even on text made to trip its patterns."""
+"""Redaction takes linear time, even on text made to trip its patterns. Also counts what it hides in the corpora."""
 
 from __future__ import annotations
 
 import time
+from collections import Counter
 
-from measuring import Targets
+from measuring import Targets, corpus
 
-from agent_reach.redaction.redactor import Redactor
+from agent_reach.ingest.reading import start_reading
+from agent_reach.redaction.redactor import PLACEHOLDER, Redactor
 
 PIECES = [
     *"a 1 @ a@ a@a. a. 1- 1. +1 ( :// ://a: eyJ sk- SG. -u \\ \\u4e00 data:a/ 密码 密码是 [redacted- -----BEGIN".split(),
@@ -57,6 +59,14 @@ def seconds(piece: str, size: int) -> float:
     return best
 
 
+def count_hidden(name: str) -> None:
+    found = Counter(
+        each for item in start_reading().paths([corpus(name)]) for each in PLACEHOLDER.findall(repr(item))
+    )
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(kind for kind, _ in found).most_common())
+    print(f"       {name}: {found.total():,} places, {len(found):,} values" + f" ({kinds})" * bool(kinds))
+
+
 if __name__ == "__main__":
     targets = Targets()
     growth = {piece: seconds(piece, 200_000) / seconds(piece, 20_000) for piece in PIECES}
@@ -67,4 +77,9 @@ if __name__ == "__main__":
         f"{growth[worst]:.1f} times at worst, on {worst!r}",
         growth[worst] < 20,
     )
-    targets.finish()
+    if growth[worst] >= 20:  # Before a missing corpus can end this without failing.
+        targets.finish()
+    for (
+        name
+    ) in "tau-airline intercode-sql mini-swe magentic-one workbench calls-as-text planted formats".split():
+        count_hidden(name)

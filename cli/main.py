@@ -17,6 +17,7 @@ import click
 
 from agent_reach.cli import commands
 from agent_reach.cli.inputs import refuse_overwriting
+from agent_reach.cli.memory import reserve_little_if_capped
 from agent_reach.errors import ReachError
 
 
@@ -75,6 +76,7 @@ class _ToStandardError(logging.Handler):
 @click.version_option(package_name="agent-reachability")
 def main() -> None:
     """Where your LLM agent goes, where it gets stuck, and what to fix first."""
+    reserve_little_if_capped()
     # Reading makes millions of small objects and no cycles, so collecting as often as usual is wasted.
     gc.set_threshold(50_000, 20, 20)
     # The thread that feeds the embedder needs the interpreter for each text, and would wait 5 ms for it.

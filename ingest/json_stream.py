@@ -15,6 +15,7 @@ from agent_reach.redaction.redactor import MAX_DEPTH
 
 MAX_RECORD_CHARS = 256 * 2**20
 _CHUNK = 2**20
+_LONG = 16 * _CHUNK
 _DECODER = json.JSONDecoder(strict=False)
 # Between records: space, commas, stray marks, and whole lines of comment or Markdown fence.
 _GAP = re.compile(r"(?:[\s,\ufeff\x00\x1a\x1e]++|(?:#|//|```)[^\n{]*+(?:\n|\Z))*+")
@@ -59,6 +60,7 @@ class _Cursor:
         self.at = 0
         self.line = 1
         self.damage: str | None = None
+        self._has_ended = False
 
     def advance(self, to: int) -> None:
         self.line += self.text.count("\n", self.at, to)
@@ -81,6 +83,10 @@ class _Cursor:
                 ran_out = error.pos >= len(self.text) - 12 or error.msg.startswith("Unterminated")
                 if ran_out and len(self.text) - self.at > self._limit:
                     return self._too_large(array)
+                if ran_out and self._is_in_a_long_line(array):
+                    if self._read_rest_of_line():
+                        continue
+                    return Record(line, "", self._size_cause())
                 if ran_out and self._read_more():
                     continue
                 problem = error.msg.removesuffix(" at")
@@ -99,7 +105,10 @@ class _Cursor:
                     self.advance(end)
                     return Record(line, "", self._size_cause(), array)
                 if array or isinstance(value, dict | list):
+                    is_long = end - self.at > _LONG
                     self.advance(end)
+                    if is_long:  # Its text need not stay in memory beside its value.
+                        self.text, self.at = self.text[end:], 0
                     return Record(line, value, None, array)
                 cause = "not a JSON object"
             return Record(line, self._skip_broken(array), cause, array)
@@ -141,17 +150,41 @@ class _Cursor:
     def _size_cause(self) -> str:
         return f"the record is larger than the limit of {self._limit / 2**20:g} MB"
 
+    def _is_in_a_long_line(self, array: int | None) -> bool:
+        is_long = len(self.text) - self.at > _LONG
+        return is_long and not array and not self._has_ended and self.text.find("\n", self.at) < 0
+
+    def _read_rest_of_line(self) -> bool:
+        """False if it is past the limit. It is then skipped, without ever being put together."""
+        pieces, size = [self.text[self.at :]], len(self.text) - self.at
+        self.text, self.at = "", 0
+        while piece := self._next_piece():
+            size += len(piece)
+            pieces = pieces if size <= self._limit + 1 else []
+            pieces.append(piece)
+            if piece.endswith("\n"):
+                break
+        fits = size <= self._limit + 1
+        self.text = "".join(pieces) if fits else "\n"
+        return fits
+
     def _read_more(self) -> bool:
         """Doubles what is in view, so that parsing a large record again stays linear overall."""
         pieces: list[str] = []
-        wanted = max(_CHUNK, len(self.text) - self.at)
-        try:
-            # In small pieces, so that a damaged spot loses little of what came before it.
-            while wanted > 0 and not self.damage and (piece := self._stream.readline(8192)):
-                pieces.append(piece)
-                wanted -= len(piece)
-        except InputError as error:
-            self.damage = str(error)
+        in_view = len(self.text) - self.at
+        wanted = max(_CHUNK, min(in_view, self._limit - in_view))
+        while wanted > 0 and (piece := self._next_piece()):
+            pieces.append(piece)
+            wanted -= len(piece)
         if pieces:
             self.text, self.at = "".join([self.text[self.at :], *pieces]), 0
         return bool(pieces)
+
+    def _next_piece(self) -> str:
+        """A small one, so that a damaged spot loses little of what came before it."""
+        try:
+            piece = "" if self.damage else self._stream.readline(8192)
+        except InputError as error:
+            piece, self.damage = "", str(error)
+        self._has_ended = not piece
+        return piece

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from time import time
@@ -9,35 +10,38 @@ from typing import Any
 
 from agent_reach.errors import InputError
 from agent_reach.messages import read_messages, read_text
+from agent_reach.messages.usage import read_usage
 from agent_reach.model import Event
 from agent_reach.probe.notes import Asked, CallFailure, ModelExchange, failure_of, post
 from agent_reach.probe.scope import Scope, mark_used
 from agent_reach.probe.snapshot import Copier
 from agent_reach.probe.tool_calls import settle_in_child
-from agent_reach.values import as_count, as_name, dig
+from agent_reach.values import as_name, dig
 
 MAX_BODY = 16 * 2**20
 
 
 def read_exchange(request: Any, response: Any, failure: CallFailure | None = None) -> ModelExchange:
-    given = dig(request, "messages") or dig(request, "input") or dig(request, "prompt") or []
+    prompt = dig(request, "prompt")
+    is_stored = isinstance(prompt, Mapping)
+    given = dig(request, "messages") or dig(request, "input") or (not is_stored and prompt) or []
     messages = [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
+    if is_stored:
+        messages[:0] = _stored_prompt(prompt, is_alone=not messages)
     if system := dig(request, "system") or dig(request, "instructions"):
         messages.insert(0, {"role": "system", "content": system})
     if failure is None and (error := dig(response, "error")):
         failure = CallFailure("error", read_text(error) or "")
-    tools = dig(request, "tools") or dig(request, "functions") or ()
+    tools = dig(request, "tools") or dig(request, "functions") or dig(response, "tools") or ()
     conversation = dig(request, "conversation")
-    usage = dig(response, "usage")
-    cached = [as_count(dig(usage, f"cache_{kind}_input_tokens")) or 0 for kind in ("read", "creation")]
-    tokens = as_count(dig(usage, "input_tokens") or dig(usage, "prompt_tokens"))
+    input_tokens, output_tokens = read_usage(dig(response, "usage"))
     return ModelExchange(
         inputs=_events(messages),
         outputs=() if failure else _decision(_events(_outputs(response))),
         model=as_name(dig(request, "model") or dig(response, "model")),
         tools=[tool for tool in tools if isinstance(tool, Mapping)],
-        input_tokens=tokens if tokens is None else tokens + sum(cached),
-        output_tokens=as_count(dig(usage, "output_tokens") or dig(usage, "completion_tokens")),
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
         id=as_name(dig(response, "id")),
         follows=as_name(dig(request, "previous_response_id") or dig(conversation, "id") or conversation),
         failure=failure,
@@ -62,6 +66,14 @@ class ModelCall:
         note = Asked(self.scope, lambda: read_exchange(request, copied, failure), self._start, time())
         post(note, self._copier.size)
         settle_in_child(self.scope)
+
+
+def _stored_prompt(prompt: Mapping[str, Any], is_alone: bool) -> list[dict[str, str]]:
+    """The server holds its text, so its id stands for it. With no other input, its variables are the request."""
+    messages = [{"role": "system", "content": f"Stored prompt: {json.dumps(prompt, ensure_ascii=False)}"}]
+    if is_alone and (variables := prompt.get("variables")):
+        messages.append({"role": "user", "content": json.dumps(variables, ensure_ascii=False)})
+    return messages
 
 
 def _outputs(response: Any) -> Sequence[Any]:

@@ -12,6 +12,7 @@ _PACKAGES = {
     "openai": "openai",
     "anthropic": "anthropic",
     "httpx": "httpx",
+    "requests": "requests",
     "langchain": "langchain-core",
     "llamaindex": "llama-index-core",
     "openai_agents": "openai-agents",
@@ -31,6 +32,11 @@ def patch_anthropic() -> None:
 def patch_httpx() -> None:
     """Record requests made with httpx or httpx2: model calls as decisions, and the rest as tool calls."""
     _patch("httpx")
+
+
+def patch_requests() -> None:
+    """Record requests made with the requests library: model calls as decisions, and the rest as tool calls."""
+    _patch("requests")
 
 
 def patch_langchain() -> None:

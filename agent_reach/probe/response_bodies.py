@@ -38,6 +38,10 @@ class Body:
             return
         self._encoding, self._library = response.headers.get("content-encoding", "").lower(), library
         response.stream = _tee(library, response.stream, self)
+        self.finish_with_run()
+
+    def finish_with_run(self) -> None:
+        """For a body that is still to be read, and may never be."""
         if self._header:
             self._header.streams.add(self.finish)
 

@@ -9,6 +9,7 @@ from agent_reach.redaction.names import Meaning, meaning_of, words_of
 from agent_reach.redaction.shapes import TOKEN_EDGE, SecretRange
 
 _DIGITS = re.compile(r"[+(0-9](?:(?<=[0-9])|[0-9])(?:[ .()-]{0,2}+[0-9]){6,}+")
+_WORTH_COPYING = 2**20
 _ALL_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _CARD = re.compile(
     r"(?<![0-9])[2-6][0-9]{3}(?:[0-9]{9,15}|([ -])(?:[0-9]{4}\1[0-9]{4}\1[0-9]{4}|[0-9]{6}\1[0-9]{4,5}))(?![0-9])"
@@ -34,7 +35,9 @@ _CODE_PREFIX = re.compile(r"\b[A-Z]{2,6}-\Z")
 
 def personal_numbers(text: str) -> Iterator[SecretRange]:
     # Most text has no seven digits in a row, and asking that of its bytes is far quicker than searching it.
-    if b"0000000" not in text.encode(errors="replace").translate(_ALL_ZEROS, b" .()-"):
+    if len(text) < _WORTH_COPYING and b"0000000" not in text.encode(errors="replace").translate(
+        _ALL_ZEROS, b" .()-"
+    ):
         return
     for run in _DIGITS.finditer(text):
         start, end = run.span()

@@ -98,3 +98,17 @@ def test_a_missing_gds_is_told_once_and_only_then(neo4j_store, project, caplog):
         "SHOW PROCEDURES YIELD name WHERE name STARTS WITH 'gds.' RETURN name"
     )
     assert caplog.text.count("no Graph Data Science") == (0 if procedures else 1)
+
+
+@slow
+def test_a_server_whose_gds_version_raises_has_no_gds(neo4j_store, project, monkeypatch, caplog):
+    add(neo4j_store, project, shop_runs(12))
+    read = neo4j_store.connection.read
+    monkeypatch.setattr(
+        neo4j_store.connection,
+        "read",
+        lambda text, **given: read(text.replace("gds.version()", "1 / 0"), **given),
+    )
+    assert analyse_project(neo4j_store, project).structure.sinks
+    assert not neo4j_store.has_gds
+    assert "no Graph Data Science" in caplog.text

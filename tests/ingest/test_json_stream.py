@@ -71,3 +71,16 @@ def test_limits_refuse_one_record_and_the_rest_load():
 def test_only_what_began_as_json_is_called_cut_off(text, cause):
     (record,) = read(text)
     assert cause in record.cause
+
+
+@given(st.lists(st.integers(0, 40_000), max_size=4), st.sampled_from(["\n", ""]))
+def test_a_long_line_is_read_or_refused_and_costs_its_neighbours_nothing(sizes, ending):
+    rows = [{"text": "x" * size} for size in sizes]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(json_stream, "_CHUNK", 100)
+        patch.setattr(json_stream, "_LONG", 1_000)
+        found = read("\n".join(map(json.dumps, rows)) + ending, limit=20_000)
+    assert [(record.line, record.value, "larger than" in (record.cause or "")) for record in found] == [
+        (line, row, False) if len(json.dumps(row)) <= 20_000 else (line, "", True)
+        for line, row in enumerate(rows, 1)
+    ]

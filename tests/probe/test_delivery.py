@@ -25,6 +25,7 @@ class Receiver(BaseHTTPRequestHandler):
             self.server.received.append((self.path, self.headers["Authorization"], records))
         self.send_response(status)
         self.send_header("Location", "/elsewhere")
+        self.send_header("Retry-After", "1")
         self.end_headers()
 
     def log_message(self, *arguments):
@@ -61,6 +62,15 @@ def test_runs_and_verdicts_reach_the_web_app_in_batches(web_app, monkeypatch, tm
     verdict = {"type": "verdict", "run_id": "a", "success": False, "source": "feedback", "version": "v1"}
     assert web_app.received[-1] == ("/reach/api/verdicts?project=shop+%26+co", "Bearer letmein", [verdict])
     assert reach.stats() == (3, 4, 0, 0, 0) and not list(tmp_path.rglob("*.ready"))
+
+
+def test_after_a_429_nothing_is_sent_for_as_long_as_it_asks_even_on_a_flush(web_app):
+    times = []
+    web_app.answer = lambda records: times.append(time.monotonic()) or (429 if len(times) == 1 else 200)
+    reach.init("shop", web_app.url)
+    attempt("a")
+    assert reach.flush(60)
+    assert web_app.ids() == ["a"] and times[1] - times[0] >= 1
 
 
 @pytest.mark.parametrize("status", [302, 401, 503])

@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from browsing import lines, page, part, post, summary, text
 from projects import eventually, shop_runs
@@ -56,3 +58,16 @@ def test_with_neo4j_down_pages_say_so_and_ingest_answers_503_until_it_is_back(
     neo4j.start()
     assert post(client, shop_runs(7), project)["added"] == 1
     assert "7 runs" in text(page(started_meanwhile, "/runs"))
+
+
+@pytest.mark.timeout(60, func_only=True)  # The driver alone would wait for two minutes.
+def test_a_frozen_neo4j_is_an_outage_too(web_client, neo4j, project):
+    client = web_client(neo4j.address, project=project)
+    post(client, shop_runs(6), project)
+    pid = neo4j.process.pid()
+    neo4j.process.kill(pid, signal.SIGSTOP)
+    try:
+        assert "Neo4j does not answer" in page(client, "/runs", 503)
+    finally:
+        neo4j.process.kill(pid, signal.SIGCONT)
+    assert post(client, shop_runs(7), project)["added"] == 1

@@ -13,6 +13,7 @@ from projects import shop_runs
 from agent_reach.store.env_file import read_env_file
 from agent_reach.workers.services.definitions import SERVICES
 from agent_reach.workers.services.processes import Process
+from agent_reach.workers.services.site import load_site
 
 FOLDER = Path(".agent-reach")
 
@@ -33,7 +34,9 @@ def pids():
 
 
 @pytest.mark.slow
-def test_the_platform_comes_up_on_loopback_and_keeps_its_data(cli, tmp_path, monkeypatch, ports):
+def test_the_platform_comes_up_on_loopback_keeps_its_data_and_outlasts_faults(
+    cli, tmp_path, monkeypatch, ports
+):
     (tmp_path / "my agent 订单").mkdir()
     monkeypatch.chdir(tmp_path / "my agent 订单")
     monkeypatch.setenv("AGENT_REACH_EMBED_MODEL", "lexical")
@@ -55,17 +58,34 @@ def test_the_platform_comes_up_on_loopback_and_keeps_its_data(cli, tmp_path, mon
 
     runs = write_runs(tmp_path / "runs.jsonl", shop_runs(12))
     assert "12 added" in cli("send", runs, "--wait").stdout
+    assert "default has 12 runs" in cli("status").stdout
     cli("up")
     assert pids() == running
     assert "agent-reach down" in cli("up", "--redis-port", free_ports()["redis"], status=2).stderr
 
     assert "Stopped" in cli("down").stdout
+    assert "Not running: supervisor, redis" in cli("status", status=1).stdout
     assert not psutil.wait_procs(family, timeout=30)[1]
     assert "Nothing is running" in cli("down").stdout
     cli("up")
     assert read_env_file() == env
     assert "12 unchanged" in cli("send", runs, "--wait").stdout
     assert "12 runs copied" in cli("copy", env["AGENT_REACH_DB"], "backup.db").stdout
+
+    # The short form of `make bench ONLY=faults`. It is here since a platform takes long to start.
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    from faults import Fault, send_through
+
+    faults = [
+        Fault("redis", "restart"),
+        Fault("neo4j", "freeze", 2),
+        Fault("worker", "kill", overlaps=True),
+        Fault("redis", "kill", overlaps=True),
+        Fault("web", "kill"),
+    ]
+    outcome = send_through(load_site(FOLDER), faults)
+    assert outcome.accepted and outcome.weights
+    assert (outcome.lost, outcome.doubled, outcome.wrong_weights, outcome.dead_letters) == (0, 0, 0, 0)
 
 
 def test_a_taken_port_is_named_before_anything_starts(cli, ports):

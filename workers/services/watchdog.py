@@ -9,45 +9,50 @@ import logging
 import sys
 import time
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
 
 from agent_reach.errors import StoreError
-from agent_reach.workers.services.definitions import SERVICES
+from agent_reach.workers.services.definitions import SERVICES, Service
 from agent_reach.workers.services.processes import Process
 from agent_reach.workers.services.site import Site, load_site
 
 _START_SECONDS = 900  # A worker may have to download its embedder.
+_LONGEST_CHECK = 3
 
 
-def watch(site: Site) -> NoReturn:
-    silent: Counter[str] = Counter()
-    answered: dict[str, int] = {}
-    while True:
-        time.sleep(1)
-        for service in SERVICES:
-            process = Process(site.folder, service.name)
+class Watchdog:
+    def __init__(self, site: Site, services: Sequence[Service]) -> None:
+        self._site, self._services = site, services
+        self._silent: Counter[int] = Counter()
+        self._has_answered: dict[str, int] = {}
+
+    def check(self) -> None:
+        """Call it every second. It counts checks and not time, so a machine that slept does not look silent."""
+        silent: Counter[int] = Counter()
+        for service in self._services:
+            process = Process(self._site.folder, service.name)
             if not service.answers or not (pid := process.pid()):
-                silent[service.name] = 0
                 continue
             start = time.monotonic()
             try:
-                if service.answers(site, pid):
-                    silent[service.name], answered[service.name] = 0, pid
+                if service.answers(self._site, pid):
+                    self._has_answered[service.name] = pid
                     continue
             except StoreError:  # A worker cannot be heard while Redis is down.
-                silent[service.name] = 0
                 continue
-            # A check counts for no more than its timeout, so a machine that slept does not look silent.
-            silent[service.name] += 1 + min(round(time.monotonic() - start), 3)
-            if silent[service.name] > (
-                service.patience if answered.get(service.name) == pid else _START_SECONDS
+            silent[pid] = self._silent[pid] + 1 + min(round(time.monotonic() - start), _LONGEST_CHECK)
+            if silent[pid] > (
+                service.patience if self._has_answered.get(service.name) == pid else _START_SECONDS
             ):
                 logging.warning("%s (%d) is silent, so it is replaced.", service.name, pid)
                 process.kill(pid)
-                silent[service.name] = 0
+        self._silent = silent
 
 
 if __name__ == "__main__":
     logging.basicConfig(format="%(asctime)s %(message)s")
-    watch(load_site(Path(sys.argv[1])))
+    watchdog = Watchdog(load_site(Path(sys.argv[1])), SERVICES)
+    while True:
+        time.sleep(1)
+        watchdog.check()

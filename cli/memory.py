@@ -1,0 +1,28 @@
+"""Leaves room for the runs where `ulimit -v` or `ulimit -d` caps a command's memory."""
+
+from __future__ import annotations
+
+import os
+import sys
+from contextlib import suppress
+
+_M_ARENA_MAX = -8  # From glibc's malloc.h.
+
+
+def reserve_little_if_capped() -> None:
+    """Such a cap counts memory that is only reserved: 128 MB for each BLAS thread, and 64 MB for each other one.
+
+    Call this before numpy or FAISS is imported.
+    """
+    if sys.platform != "linux":
+        return
+    import resource
+
+    caps = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+    if any(cap != resource.RLIM_INFINITY for cap in caps):
+        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+            os.environ.setdefault(name, "1")
+        import ctypes
+
+        with suppress(AttributeError):
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
