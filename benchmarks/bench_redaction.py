@@ -45,6 +45,7 @@ PIECES = [
         "key=",
         "?key=$",
     ),
+    *('"passwords":["a",', 'auth=("a",', "password:\n", "&quot;password&quot;:&quot;", "password=a or "),
     *("order 13812345678 ", "[13812345678, ", "password for ", "password: a ", "token=(", "pwd=/a", "密码 "),
     *('token="a', "password=)", "| a | password |\n|-|-|\n", "| pwd | / |\n", "identified by ", "pin_"),
 ]

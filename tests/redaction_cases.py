@@ -1,6 +1,21 @@
 """Texts that must lose `{secret}`, texts that must stay as they are, and texts that must lose their number."""
 
 HIDE = [
+    "Your temporary password is: {secret}",
+    "The password for the admin account is {secret}.",
+    "user%5Bpassword%5D={secret}",
+    '{"passwords": ["first1x", "{secret}"]}',
+    '{"password": {"value": "{secret}"}}',
+    "{&quot;password&quot;:&quot;{secret}&quot;}",
+    "&lt;password&gt;{secret}&lt;/password&gt;",
+    "GITHUB_PAT={secret}",
+    'os.environ.get("API_KEY", default="{secret}")',
+    'get(url, auth=("bob", "{secret}"))',
+    'password = os.getenv("DB") or "{secret}"',
+    "SET PASSWORD FOR 'a'@'h' = '{secret}';",
+    "aws configure set aws_secret_access_key {secret}",
+    "https://example.com/a?next=%2Fx%3Ftoken%3D{secret}",
+    "密码（初始）：{secret}",
     "**Password:** {secret}",
     "DB_PASS={secret}",
     "AZURE_OPENAI_KEY={secret}",
@@ -70,6 +85,13 @@ HIDE = [
     "密钥为“{secret}”",
 ]
 KEEP = [
+    "| order_id | 13812345678 |",
+    "https://example.com/swap?token=USDC&amount=5",
+    "api_key: <your key>",
+    '{"authorization": "approved", "token": "wstETH"}',
+    "sk-learn-compatible-estimator",
+    "if not password:\n    raise_error2()",
+    "The password is private.",
     "If I pass `max_iter=None` or pass W3=1.0, it fails",
     "    27\t        pass\n    28\t    def rename(self):",
     "Cost of annual pass: $300",

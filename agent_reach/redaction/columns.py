@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-_Range = tuple[int, int]
+from agent_reach.redaction.links import Range
 
 _REACH = 400  # How far from a name its header may begin or end.
 _MOST_COLUMNS = 8  # Telling columns read in one table. Each costs a pass over its rows.
@@ -29,7 +29,7 @@ class Columns:
         self._passes = 0
         self._no_table_before = 0
 
-    def under(self, start: int, end: int) -> list[_Range]:
+    def under(self, start: int, end: int) -> list[Range]:
         """The cells that the name at this place heads. Empty where it heads none."""
         if start < self._no_table_before or not _NEXT_TO_A_CELL.match(self._text, end):
             return []
@@ -39,7 +39,7 @@ class Columns:
             self._no_table_before = line.end() if "(" not in line[1] else end + line[1].index("(")
         return [self._trimmed(*cell) for cell in cells]
 
-    def _inserted(self, start: int, end: int) -> list[_Range]:
+    def _inserted(self, start: int, end: int) -> list[Range]:
         text = self._text
         header = _INSERT.match(text, end)
         if not header or (opening := text.rfind("(", max(0, start - _REACH), start)) < 0:
@@ -54,7 +54,7 @@ class Columns:
         self._read_up_to = max(self._read_up_to, position)
         return found
 
-    def _tabled(self, start: int, end: int) -> list[_Range]:
+    def _tabled(self, start: int, end: int) -> list[Range]:
         text, earliest = self._text, max(0, start - _REACH)
         before = text[earliest:start].replace("\\n", " \n").replace(': "', "  \n")
         first = earliest + before.rfind("\n") + 1
@@ -75,7 +75,7 @@ class Columns:
             return []
         return list(self._rows(mark, line.end(), line[1].count(mark), index))
 
-    def _rows(self, mark: str, position: int, marks: int, index: int) -> Iterator[_Range]:
+    def _rows(self, mark: str, position: int, marks: int, index: int) -> Iterator[Range]:
         while (line := _LINE.match(self._text, position, position + 20 * _REACH)) and line[1]:
             if not _RULE.fullmatch(line[1]):
                 cells = self._cells(mark, *line.span(1))
@@ -85,10 +85,10 @@ class Columns:
             position = line.end()
             self._read_up_to = max(self._read_up_to, position)
 
-    def _cells(self, mark: str, start: int, end: int) -> list[_Range]:
+    def _cells(self, mark: str, start: int, end: int) -> list[Range]:
         return [cell.span(1) for cell in _CELLS[mark].finditer(self._text, start, end)]
 
-    def _trimmed(self, start: int, end: int) -> _Range:
+    def _trimmed(self, start: int, end: int) -> Range:
         """Without spaces and quotes. A cell that is hidden already is left empty."""
         cell = self._text[start:end]
         value = "" if "\0" in cell else cell.strip().rstrip("}").strip("'\"`")

@@ -64,7 +64,7 @@ _NUMBERED = _set("number numbers num no nr code")
 _IDS = _set("id ids uid uuid guid pk sku isbn ean upc gtin imei ref reference serial")
 _THINGS = _set(
     "order invoice ticket run job build tracking shipment parcel transaction txn booking reservation "
-    "confirmation issue case request trace item product batch receipt pipeline workflow comment event "
+    "confirmation issue case request trace item product batch receipt pipeline workflow comment event pr commit "
     "timestamp seed byte size count total amount offset version"
 )
 _CHINESE_NUMBERS: list[tuple[re.Pattern[str], Meaning]] = [
@@ -104,6 +104,8 @@ def _secret(words: list[str], is_variable: bool) -> Meaning | None:
     """`is_variable`: the name is spelled like an environment variable, where a `_KEY` is rarely an index."""
     before, last = ["", *words][-2:]
     if last in _SECRET_WORDS or _SECRET_ENDING.search(last) or (before, last) == ("api", "keys"):
+        return "secret"
+    if is_variable and last in ("pat", "salt"):
         return "secret"
     if last in ("pwd", "pw"):
         return "secret" if before and before != "old" else "pwd"

@@ -24,7 +24,7 @@ _PHONE = re.compile(
 # This reads backwards from a number: the earlier numbers of its list, what links it to its name, and the name.
 _NAME_BACKWARDS = re.compile(
     r"""(?:["'\\ ]*+,[0-9"'\\, ]*+(?=[\[(]))?
-        (?:[ \t"'`\\:=#*>/(\[\].：是为_-]|(?<=[ ])(?:si|saw|ni|NI)(?=[ ])
+        (?:[ \t"'`\\:=#*>|/(\[\].：是为_-]|(?<=[ ])(?:si|saw|ni|NI)(?=[ ])
           |(?<=[ "'=:])eulav["'\\ ]{1,3}+,?){0,12}+
         ((?:[^\W\d](?!(?<=[nrt])\\)|-){1,40}+)(?:[ ]([A-Za-z]{1,20}+))?""",
     re.VERBOSE,

@@ -156,6 +156,8 @@ class Redactor:
         """Redact a value whose name has this meaning."""
         if meaning and isinstance(item, list) and all(isinstance(part, str | int) for part in item):
             return [self._named(meaning, part, by_name, depth) for part in item]
+        if meaning and isinstance(item, dict) and item.keys() == {"value"} and depth < MAX_DEPTH:
+            return {"value": self._named(meaning, item["value"], by_name, depth + 1)}
         if meaning and item and isinstance(item, str | int) and not isinstance(item, bool):
             text = str(item)
             if (

@@ -27,6 +27,7 @@ _KEY = re.compile(
 _KEY_HINTS = """sk- sk_ rk_ pk-lf ghp_ gho_ ghu_ ghs_ ghr_ github_pat glpat xox xapp- xai- AKIA ASIA AIza ya29 hf_ npm_
     pypi- lsv2_ whsec_ LTAI SG. eyJ hooks.slack""".split()
 _LONG_WORD = re.compile(r"[-_./I][\w/-]{10}|eyJ", re.ASCII)  # And this.
+_HYPHENATED_WORDS = re.compile(r"sk(?:-[a-z]{2,12}){3,}")
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
     r"(?:[A-Za-z0-9+/=\s:,.]++|\\++[nr/]|-(?!----))*+(?:-----END [A-Z ]{0,50}-----)?"
@@ -48,7 +49,7 @@ _FILE_ENDINGS = frozenset(
 
 _ARGUMENT = r"""(?:\\?"([^"\\\n\0]++)|'([^'\n\0]++)|([^\s\0"'\\-][^\s\0"'\\]*+))"""
 _OPTIONS = r"\b(?:[^\n|;&]|(?<=\\)\n){0,200}?"
-# Programs that take a password by an option too short to be a telling name, by a word that each one holds.
+# Commands and calls that take a password with no telling name beside it, by a word that each one holds.
 _COMMANDS = {
     hint: re.compile(command + _ARGUMENT)
     for hint, command in {
@@ -63,6 +64,7 @@ _COMMANDS = {
         "zip ": rf"zip{_OPTIONS} -P ",
         "ldap": rf"ldap(?:search|add|modify|whoami){_OPTIONS} -w ",
         "-u": r""" (?:-u ?|--user[ =])(?![0-9$]++:[0-9$])\\?['"]?[^\s\0:'"]{1,128}+:(?!//)""",
+        "auth": r"""(?i:auth) ?=? ?\(\\?["'][^"'\n]{1,80}+["'], ?(?=\\?["'])""",
         "identified ": r"(?i:identified (?:with \w{1,40}+ )?by (?:password )?)(?=\\?['\"]|\w++;)",
     }.items()
 }
@@ -75,7 +77,7 @@ def keys(text: str, lower: str) -> Iterator[SecretRange]:
         yield from ((*match.span(), "private-key") for match in _PRIVATE_KEY.finditer(text))
     may_hold_key = _LONG_WORD.search(text) and any(map(text.__contains__, _KEY_HINTS))
     for match in _KEY.finditer(text) if may_hold_key else ():
-        if TOKEN_EDGE.match(text, match.start()):
+        if TOKEN_EDGE.match(text, match.start()) and not _HYPHENATED_WORDS.fullmatch(match[0]):
             yield *match.span(), "key"
     for match in _SCHEME.finditer(lower) if "bearer " in lower or "basic " in lower else ():
         value = text[match.start(2) : match.end(2)]
@@ -85,7 +87,7 @@ def keys(text: str, lower: str) -> Iterator[SecretRange]:
 
 
 def passwords_in_commands(text: str, lower: str) -> Iterator[SecretRange]:
-    if "identified " not in lower and not _COMMAND_HINT.search(text):
+    if "identified " not in lower and "auth" not in lower and not _COMMAND_HINT.search(text):
         return
     for hint, pattern in _COMMANDS.items():
         for match in pattern.finditer(text) if hint in lower else ():
@@ -105,6 +107,8 @@ def addresses(text: str) -> Iterator[SecretRange]:
         backwards = _LOCAL_PART_BACKWARDS.match(text[max(0, at - 128) : at][::-1])
         local = backwards[0][::-1].lstrip(".%+-") if backwards else ""
         start = at - len(local)
-        is_login = local == "git" or text.startswith((":/", ":~"), end) or text.endswith("ssh ", 0, start)
+        is_login = (
+            local in ("git", "hg") or text.startswith((":/", ":~"), end) or text.endswith("ssh ", 0, start)
+        )
         if local and not is_login and match[1].lower() not in _FILE_ENDINGS:
             yield start, end, "email"

@@ -8,6 +8,7 @@ from agent_reach.redaction.names import Meaning, meaning_of, words_of
 
 _NO_VALUE = re.compile(
     r"""(?i: none|null|nil|undefined|true|false|n/a | same-origin|include|omit | \(optional\)
+           | approved|pending|granted|denied|missing|required|invalid|expired
            | \[?redacted\]? | (?:basic|bearer|token)[ .]*+ )
       | [*•.…]++ | [Xx]{3,}+ | [?|>-]{1,2}  # A mask, or a sign that the value is elsewhere.
       | \$[A-Z_]++ | \$[0-9] | \$\{[\w.]++\} | \$\(.* | %[A-Z_]++%  # A shell's variable.
@@ -19,6 +20,7 @@ _PATH = re.compile(r"(?:~|\.{1,2})?/(?:[\w.@ -]++/?)*+|~|[A-Za-z]:[\\/].*")
 _RESULT = re.compile(r"[0-9.%/]{1,5}|[$€£¥][0-9.,]++|(?i:yes|no|ok|pass(?:ed)?|fail(?:ed)?)|test.*")
 _WORDS = re.compile(r"(?:(?:v[0-9]|[A-Z]?[a-z]{1,14}+|[A-Z]{1,8}+(?![a-z])|[0-9]{1,4}+)(?:[_./:-]|\Z))++")
 _CAMEL_CASE = re.compile(r"[A-Z]?[a-z]{2,14}+(?:[A-Z][a-z]{2,14}+)++")
+_COIN = re.compile(r"[a-z]{1,3}[A-Z]{3,4}")
 _ONE_PIECE = re.compile(r"[A-Za-z0-9+/=_%-]{16,}+")
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _CALL = re.compile(r"([A-Za-z_][\w.]*+)[(\[](.?)")
@@ -33,7 +35,8 @@ _PROSE = frozenset(
     enter type try only just also still now already always same different new old empty blank invalid valid
     incorrect correct wrong bad weak strong short long optional mandatory unknown unset set sent ok fine good
     secure insecure safe case one any all some each yes minimum maximum min max needs need contains reset error
-    failure success str string int bytes bool boolean text varchar object required missing expired self""".split()
+    failure success str string int bytes bool boolean text varchar object required missing expired self field
+    nobody secret private public hidden visible confidential unique common fresh ready right""".split()
 )
 
 
@@ -61,7 +64,12 @@ def looks_made_up(value: str) -> bool:
     """True for `hunter2` and `xKqpLmzt`, and false for words, small numbers and names made of them."""
     if len(value) < 6 or not value.isascii() or " " in value or value.startswith(("<", "0x")):
         return False
-    return not (_WORDS.fullmatch(value) or _CAMEL_CASE.fullmatch(value) or _PATH.fullmatch(value))
+    return not (
+        _COIN.fullmatch(value)
+        or _WORDS.fullmatch(value)
+        or _CAMEL_CASE.fullmatch(value)
+        or _PATH.fullmatch(value)
+    )
 
 
 def is_plain_word(value: str) -> bool:
@@ -72,7 +80,9 @@ def is_plain_word(value: str) -> bool:
 def is_prose(word: str) -> bool:
     """Whether a remark about a password is likelier to begin with this word than a password is to be it."""
     lower = word.lower()
-    return lower in _PROSE or (is_plain_word(word) and lower.endswith(("ed", "ing", "ly", "able", "n't")))
+    return lower in _PROSE or (
+        is_plain_word(word) and lower.endswith(("ed", "ing", "ly", "able", "ive", "n't"))
+    )
 
 
 def is_code(name: str, value: str, after: str, is_spaced: bool) -> bool:

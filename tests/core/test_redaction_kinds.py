@@ -39,6 +39,8 @@ def test_punctuation_does_not_end_a_password(around, secret):
     [
         "login bob password {}",
         "token: {}",
+        "### Password\n{}",
+        "password:\n  {}\n",
         '{{"token": "{}"}}',
         "API_KEY_OPENAI={}",
         "key: {}",
