@@ -189,7 +189,7 @@ class Cause(NamedTuple):
 
     It is `sure` where it rests on expected calls or on a good trial. `trial` is the key of the nearest one.
     For a wrong argument, `given` and `needed` are its two values, as a person would write them.
-    `circumstance` says how an extra or missing call came about, in words that other runs can share.
+    `circumstance` says how it came about, in words that other runs can share.
     """
 
     kind: str

@@ -64,7 +64,12 @@ def main() -> None:
             view = view_of(list(start_reading().records([Record(1, run) for run in runs], "planted")))
             ranks.append(
                 rank_of(
-                    planted, [[view.trajectories[run].run_id for run in each.runs] for each in find(view)]
+                    planted,
+                    [
+                        [view.trajectories[run].run_id for run in each.runs]
+                        for each in find(view)
+                        if not each.sure
+                    ],
                 )
             )
         found = sum(rank in (1, 2, 3) for rank in ranks)

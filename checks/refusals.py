@@ -11,7 +11,8 @@ from agent_reach.checks.verbs import name_words
 Form = Literal["data", "confirmation", "refusal", "missing", "nothing", "inability", "doubt", "prose"]
 """What a result looks like. `missing` names a thing that is not there, and `doubt` is only somewhat negative."""
 
-LONGEST_SENTENCE = 400
+_LONGEST_SENTENCE = 400
+_LONGEST_REFUSAL = 1_200
 _SUBJECT = r"^(?:sorry,? |unfortunately,? )?(?:[^\s:;,.!?]{1,80}(?:\.\w{1,40}){0,3} ){0,6}?"
 _NOT_A_TOOL = re.compile(r"^\S{1,120} is not a (?:valid|known|registered) (?:tool|function)", re.I)
 _ALL_CLEAR = re.compile(
@@ -40,9 +41,13 @@ _REFUSAL = re.compile(
     r"|^[^，。]{0,30}(?:未提供|不能为空|不合法|无效|格式不正确|必须是|必须为|不支持)|^缺少|^请(?:提供|输入|指定)",
     re.I,
 )
-_CONFIRMATION = re.compile(
-    r"(?<!not )(?<!un)success|^\W{0,3}(?:ok|okay|done|true)\b|(?<![未不没])成功|^已(?!经?(?:存在|过期|满|售|被|锁))"
-    r"|^(?:(?!no\b|not\b|already\b|cannot\b|only\b|\w+n't\b)\S{1,80} ){0,6}?"
+_SUCCESS = re.compile(
+    r"^(?:(?!not\b|cannot\b|unable\b|\w+n't\b)\S{1,80} ){0,20}?success|"
+    r"^\W{0,3}(?:ok|okay|done|true)\b|(?<![未不没])成功|^已(?!经?(?:存在|过期|满|售|被|锁))",
+    re.I,
+)
+_REPORT_OF_A_CHANGE = re.compile(
+    r"^(?:(?!no\b|not\b|already\b|cannot\b|only\b|\w+n't\b)\S{1,80} ){0,6}?"
     r"(?:creat|add|updat|chang|modifi|edit|delet|remov|cancell?|book|sav|schedul|submitt|post|issu|refund|process"
     r"|complet|confirm|plac|mov|appli|queu|forward|repli|enabl|disabl|receiv)ed\b"
     r"|^(?:\S{1,80} ){0,3}(?<!not )(?<!be )sent\b",
@@ -64,9 +69,14 @@ _SEARCHING = frozenset("search list query filter grep glob browse".split())
 
 def form_of(text: str) -> Form:
     text = text.strip()
-    if len(text) > LONGEST_SENTENCE:
-        return "refusal" if _NOT_A_TOOL.match(text) else "data"
-    return _short_form(text)
+    if len(text) <= _LONGEST_SENTENCE:
+        return _short_form(text)
+    # A refusal may go on to list what is allowed.
+    is_one_line = len(text) < _LONGEST_REFUSAL and "\n" not in text
+    is_refusal = _NOT_A_TOOL.match(text) or (
+        is_one_line and _short_form(text[:_LONGEST_SENTENCE]) == "refusal"
+    )
+    return "refusal" if is_refusal else "data"
 
 
 def is_search(tool: str) -> bool:
@@ -91,9 +101,10 @@ def _short_form(text: str) -> Form:
         ("refusal", _NOT_A_TOOL),
         ("confirmation", _ALL_CLEAR),
         ("nothing", _NOTHING),
-        ("confirmation", _CONFIRMATION),
+        ("confirmation", _SUCCESS),
         ("missing", _MISSING),
         ("refusal", _REFUSAL),
+        ("confirmation", _REPORT_OF_A_CHANGE),
         ("inability", _INABILITY),
         ("doubt", _DOUBT),
     )

@@ -12,12 +12,13 @@ READING = frozenset(
     "recommend suggest evaluate parse extract classify locate identify authenticate".split()
 )
 WRITING = frozenset(
-    "create add insert make put write save store upload append register submit update modify change edit "
-    "set rename move replace patch apply reset toggle turn enable disable activate deactivate suspend resume "
-    "restore upgrade downgrade renew extend reschedule rebook assign unassign grant revoke approve reject accept "
-    "decline confirm close reopen lock unlock block unblock mark delete remove cancel drop clear purge destroy "
-    "terminate kill stop start restart reboot install uninstall deploy publish push merge send notify invite "
-    "subscribe unsubscribe pay buy sell withdraw reserve redeem enroll refuel provision migrate overwrite "
+    "create add insert make put write save store upload append register submit update modify change edit set "
+    "rename move replace patch apply reset toggle turn enable disable activate deactivate suspend resume "
+    "restore upgrade downgrade renew extend reschedule rebook assign unassign grant revoke approve reject "
+    "accept decline confirm close reopen lock unlock block unblock mark delete remove cancel drop clear purge "
+    "destroy terminate kill stop start restart reboot install uninstall deploy publish push merge send notify "
+    "invite subscribe unsubscribe pay buy sell withdraw reserve redeem enroll refuel provision migrate "
+    "overwrite freeze unfreeze void resolve launch trigger fund mute unmute ban pin unpin sync import "
     "rollback revert undo unarchive unlink attach detach adjust increase decrease place upsert rm mv cp mkdir".split()
 )
 ALSO_NOUNS = frozenset(
@@ -38,8 +39,11 @@ _CHINESE = re.compile(
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 _NAMESPACE = re.compile(r"\.|__|/|::?")
+# These verbs write only with certain objects: `open_account` does, and `open_file` does not.
 _PHRASAL = re.compile(
-    r"^(?:check_?(?:in|out)|execute_(?:trade|order|payment|transfer|transaction))(?:_|$)", re.I
+    r"^(?:check_?(?:in|out)|(?:execute|process|initiate|open|file|request|raise|complete)_(?:\w{1,20}_)?"
+    r"(?:trade|order|payment|transfer|transaction|refund|return|exchange|account|ticket|case|claim|dispute|task)s?)$",
+    re.I,
 )
 
 
@@ -52,13 +56,13 @@ def name_writes(name: str) -> bool | None:
     """The first verb decides, after any namespace such as `email.`. None where there is no verb."""
     own = _NAMESPACE.split(name)[-1]
     words = name_words(own)
-    if _PHRASAL.match(own):
+    if _PHRASAL.match("_".join(words)):
         return True
     if (found := _first_verb(own, words)) is not None:
         return found
     if words and words[0] in ALSO_NOUNS and _THINGS_READ.isdisjoint(words):
         return True
-    return True if words[:1] in (("process",), ("initiate",)) and not ALSO_NOUNS.isdisjoint(words) else None
+    return None
 
 
 def description_writes(description: str) -> bool | None:

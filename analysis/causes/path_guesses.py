@@ -35,6 +35,7 @@ def path_cause(run: Trajectory, trials: Sequence[Reference], *, wrote_right: boo
         flag_cause(run, _TELLING_FLAGS)
         or _loop(run)
         or flag_cause(run, ("unrecovered_error",))
+        or _read_left_out(run)
         or ((_ending(run) or _last_reply(run)) if wrote_right else None)
         or _parting(run, trials)
         or _repeated_request(run)
@@ -51,6 +52,16 @@ def _loop(run: Trajectory) -> Cause | None:
             what = f"{call.action} call" if call.tool else call.action.replace("message:", "message to ", 1)
             text = f"Repeated the same {what} and kept getting {answer}."
             return Cause("stuck_loop", decision, call.tool or None, None, "guess", text)
+    return None
+
+
+def _read_left_out(run: Trajectory) -> Cause | None:
+    """Expected reads never decide, but one that was left out is a fair guess where the writes are right."""
+    called = {call.tool for step in run.path.steps for call in step.calls}
+    for call in run.checked.expected or ():
+        if call.tool not in called:
+            text = f"Never called {call.tool}, which is among its expected calls, though it changes nothing."
+            return Cause("missing_call", None, call.tool, None, "guess", text)
     return None
 
 

@@ -162,3 +162,51 @@ def test_with_only_failed_runs_an_error_comes_before_a_more_common_round():
     ]
     kinds = [each["kind"] for each in analyze(runs)["findings"]]
     assert kinds.index("tool_error") < kinds.index("cycle")
+
+
+def paying(number, method="visa", **fields):
+    return chat(user("Refund me."), call("refund", order=number, method=method), reply("Done."), **fields)
+
+
+def test_values_that_mark_the_same_failures_are_one_finding_that_names_them_all():
+    bad = {"method": "voucher", "model": "small", "metadata": {"zone": "north", "reward_note": "low"}}
+    good = {"model": "large", "metadata": {"zone": "south", "reward_note": "high"}}
+    [finding] = analyze([paying(n, success=n % 4 > 0, **(good if n % 4 else bad)) for n in range(80)])[
+        "findings"
+    ]
+    assert (finding["kind"], finding["significant"], len(finding["run_ids"])) == ("argument_value", True, 20)
+    assert (
+        finding["title"]
+        == "The agent calls refund with method voucher (the same runs have model small and zone north)"
+    )
+
+
+def test_a_blocking_flag_comes_first_then_sure_causes_then_defects_and_then_leads():
+    written = reply('<tool_call>{"name": "refund", "arguments": {}}</tool_call>')
+    runs = [
+        chat(user("Go"), written, user("Well?"), *parts, reply("Bye."), success=not parts, **fields)
+        for parts, fields, count in [
+            ([], {}, 60),
+            ([call("cancel_order")], {"expected_calls": []}, 2),
+            ([call("get_order", "Error: down")], {}, 20),
+        ]
+        for _ in range(count)
+    ]
+    findings = analyze(runs)["findings"]
+    assert [each["kind"] for each in findings[:3]] == ["call_as_text", "extra_call", "tool_error"]
+    assert [each["lead"] for each in findings] == sorted(each["lead"] for each in findings)
+
+
+def test_calling_a_tool_is_at_most_a_lead():
+    requests = ["Where is my parcel?", "I want a refund.", "Change my address.", "What does it cost?"]
+    runs = [
+        chat(
+            user(requests[n % 4]),
+            call(f"get_{'abcdefgh'[n % 8]}"),
+            *[call("odd")] * (n % 3 == 0),
+            success=n % 3 > 0,
+        )
+        for n in range(240)
+    ]
+    [finding] = [each for each in analyze(runs)["findings"] if each["kind"] == "action"]
+    assert (finding["title"], finding["significant"], finding["lead"]) == ("The agent calls odd", True, True)

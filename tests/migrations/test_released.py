@@ -11,6 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
+from chats import call, chat, user, write_runs
 from projects import LEXICAL, add, eventually, shop_runs
 from span_strategies import decoded
 
@@ -76,6 +77,8 @@ def assert_counts_as_released_and_takes_new_runs(db, project):
     stored, released = reach.analyze(db=db, project=project), sample("summary.json")
     for key in ("runs", "decisions", "states", "verdicts", "endings", "tools", "looping_runs", "reach"):
         assert stored[key] == released[key], key
+    fresh = reach.analyze("runs.jsonl", embed_model="lexical")
+    assert stored["writes"] == fresh["writes"] != {} and stored["flags"] == fresh["flags"] != {}
     with closing(open_store(db)) as store:
         assert add(store, project, shop_runs(6))["added"] == 6
     assert reach.analyze(db=db, project=project)["runs"] == 18
@@ -115,6 +118,23 @@ def test_a_releases_neo4j_takes_new_runs_and_spans(release, neo4j, neo4j_store, 
     assert_counts_as_released_and_takes_new_runs(neo4j.address, project)
     assert [mark.text for mark in neo4j_store.marks(project)] == ["The greeting"]
     assert_stored_spans_join_later_ones(neo4j.address, f"{project}-spans")
+
+
+@pytest.mark.parametrize("release", RELEASES[:1], indirect=True)
+def test_the_first_releases_project_keeps_its_error_rules_until_it_is_rebuilt(release, cli):
+    refused = chat(user("Go"), call("void_invoice", "Invoice not found."), run_id="new", success=False)
+    cli("ingest", write_runs(Path("new.jsonl"), [refused]), "--db", "graph.db")
+    for errors in (0, 1):
+        summary = reach.analyze(db="graph.db")
+        assert (summary["tools"]["void_invoice"]["errors"], summary["writes"]["void_invoice"]["refused"]) == (
+            errors,
+            1,
+        )
+        advice = cli("doctor", "--db", "graph.db").stdout
+        assert (
+            ("until `agent-reach rebuild`" in advice) == ("Expected calls arrive" in advice) == (not errors)
+        )
+        cli("rebuild", "--db", "graph.db")
 
 
 def test_a_releases_model_file_loads(release):

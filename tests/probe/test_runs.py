@@ -279,3 +279,12 @@ def test_a_captured_run_stays_in_memory_unless_forwarded(forward, recorded):
     assert (actions(run), [each.content for each in results(run)]) == (["work", "reply"], ["a"])
     assert (run.task_id, run.verdicts, len(run.tools)) == ("7", {"recorded": True}, 3)
     assert recorded() == [run] * forward
+
+
+def test_expected_calls_are_recorded_redacted_and_bad_ones_are_only_a_warning(recorded, caplog):
+    for expected in ([{"name": "pay", "arguments": {"to": "ann@example.com"}}], [7]):
+        with reach.run(expected_calls=expected):
+            reach.record_message("Hello.")
+    good, bad = recorded()
+    assert good.expected_calls[0].arguments["to"].startswith("[redacted-email:") and good.key_fingerprint
+    assert bad.expected_calls is None and "expected call 1 must be" in caplog.text

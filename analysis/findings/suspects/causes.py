@@ -101,7 +101,7 @@ def _details(causes: Sequence[Cause]) -> tuple[str, ...]:
     """The commonest ways in which it came about. Refusals that differ only in their particulars are one way."""
     alike: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for cause in causes:
-        way = cause.circumstance or f"gave {cause.given} for {cause.needed}"
+        way = cause.circumstance or f"gave {cause.given} where {cause.needed} was needed"
         alike[mask(way.strip("”").replace("“", "")) if way.startswith(_REFUSED) else way][way] += 1
     ranked = sorted(alike.values(), key=lambda ways: -ways.total())[:3]
     # One example of a lone case is enough.

@@ -89,4 +89,4 @@ def _words(kind: str, flags: list[Flag]) -> tuple[str, str]:
 
 def _details(flags: list[Flag]) -> tuple[str, ...]:
     tools = Counter(flag.tool for flag in flags if flag.tool)
-    return tuple(f"{count:,} first on {tool}" for tool, count in tools.most_common(3))
+    return tuple(f"{count:,} involve{'s' * (count == 1)} {tool}" for tool, count in tools.most_common(3))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from agent_reach.analysis.findings.suspects.suspect import Suspect, doing, first_meetings
 from agent_reach.analysis.metrics.states import is_dead_end
@@ -59,7 +59,7 @@ def suspects(view: GraphView) -> Iterator[Suspect]:
 
 
 def choices(view: GraphView) -> Iterator[Suspect]:
-    """An action at a state, where the runs that chose otherwise there did clearly better."""
+    """An action at a state, where runs did clearly better that chose otherwise there, or took it elsewhere."""
     taken = first_meetings(
         ((route[stop - 1], step.action), run, stop)
         for run, (trajectory, route) in enumerate(zip(view.trajectories, view.routes, strict=True))
@@ -70,14 +70,20 @@ def choices(view: GraphView) -> Iterator[Suspect]:
     for (state, action), first in taken.items():
         deciding[state].update(first)
         taking[action].update(first)
+
+    def fails_more(first: Mapping[int, int], others: set[int]) -> bool:
+        theirs = view.outcomes.failure_rate(as_runs(others)).value
+        return theirs is not None and view.outcomes.failure_rate(as_runs(first)).low > theirs
+
     for (state, action), first in taken.items():
-        if len(first) >= WELL_VISITED and (others := deciding[state] - first.keys()):
-            theirs = view.outcomes.failure_rate(as_runs(others)).value
-            if theirs is not None and view.outcomes.failure_rate(as_runs(first)).low > theirs:
-                title = f"After “{view.captions[state]}”, the agent {doing(action)}"
-                # An action that is taken nowhere else is the same finding, and keeps its id.
-                key = ("action", action) if first.keys() == taking[action] else ("choice", state, action)
-                yield Suspect("transition", key, title, _COMPARE, first)
+        if len(first) < WELL_VISITED or not fails_more(first, deciding[state] - first.keys()):
+            continue
+        elsewhere = taking[action] - first.keys()
+        if len(elsewhere) < WELL_VISITED or fails_more(first, elsewhere):
+            # An action that is taken nowhere else is the same finding, and keeps its id.
+            key = ("choice", state, action) if elsewhere else ("action", action)
+            title = f"After “{view.captions[state]}”, the agent {doing(action)}"
+            yield Suspect("transition", key, title, _COMPARE, first)
 
 
 def _returns(view: GraphView) -> Iterator[tuple[str, int, int]]:
