@@ -19,6 +19,8 @@ from agent_reach.ingest.json_stream import Record, read_records
 from agent_reach.ingest.layouts import logs_among
 
 _LOOK_AHEAD = 1_000
+# How the JSON decoder takes a line that stops within a value, or after one.
+_CUT_SHORT = ("the record is cut off", "not valid JSON: Expecting ',' delimiter")
 _log = logging.getLogger("agent_reach")
 
 
@@ -106,8 +108,8 @@ class FileReader:
     def _text(self, file: InputFile, text: TextIO, beginning: str) -> Contents:
         if own := next((reader for reader in self._own_readers if reader.accepts(beginning)), None):
             return Contents(file, own.records(text))
-        if delimiter := langfuse_csv.delimiter_of(beginning):
-            return Contents(file, langfuse_csv.rows(text, delimiter))
+        if header := langfuse_csv.find_header(beginning):
+            return Contents(file, langfuse_csv.rows(text, *header))
         return _json(file, read_records(text))
 
 
@@ -163,7 +165,12 @@ def _logs(log: Log, records: Iterator[Record], name: str) -> Iterator[Record]:
         good = lines(group)
         if (start := next(good, None)) is not None and last:
             yield Record(last.line, OpenLog(log, chain([start], good)))
-    if last and last.cause and last.array is None and str(last.value).startswith("{"):
+    if (
+        last
+        and last.array is None
+        and (last.cause or "").startswith(_CUT_SHORT)
+        and str(last.value).startswith("{")
+    ):
         broken.pop()
         _log.warning(
             "%s:%d is not whole, as if still being written. The lines before it are read.", name, last.line

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from agent_reach.actions import addresses_agent
 from agent_reach.checks.writes import HAND_OFF_TOOL, PERSON
-from agent_reach.model import FAILED_STATUSES, Ending, Event
+from agent_reach.model import FAILED_STATUSES, Ending, Event, ToolCall
 
 _WINDOW = 600
 _HAND_OFF_TEXT = re.compile(
@@ -65,13 +65,19 @@ def infer_ending(events: Sequence[Event], own_rules: Sequence[tuple[Ending, re.P
 
 def _final_answer(turn: Sequence[Event]) -> str | None:
     """What the decision said through a tool that ends the run, unless that call failed."""
-    call = next((call for call in turn[0].calls if _FINAL_ANSWER_TOOL.fullmatch(call.name)), None)
+    call = next((call for call in turn[0].calls if _is_final(call)), None)
     if call is None or any(
         event.status in FAILED_STATUSES and event.call_id in (call.id, None) for event in turn
     ):
         return None
     given = call.arguments.values() if isinstance(call.arguments, dict) else [call.arguments]
     return "\n".join(text for text in given if isinstance(text, str))
+
+
+def _is_final(call: ToolCall) -> bool:
+    """An agent that acts by writing Python calls the tool in its code."""
+    is_in_code = call.name == "python_interpreter" and "\nfinal_answer(" in f"\n{call.arguments}"
+    return is_in_code or bool(_FINAL_ANSWER_TOOL.fullmatch(call.name))
 
 
 def _hands_off(turn: Sequence[Event]) -> bool:

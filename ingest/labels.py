@@ -48,5 +48,5 @@ def label_records(name: str) -> Iterator[Record]:
         if stream.peek(4).startswith(b"PK\x03\x04"):
             return xlsx_rows(stream.read())
         text = as_text(stream, name).read()
-    is_json = re.match(r"\s*(?:\{|\[\s*[{\]])|(?:#.*\n|\s)*+\{", text)
+    is_json = re.match(r"\s*(?:\{|\[\s*[{\]])|(?:(?:#|//|```).*\n|\s)*+\{", text)
     return read_records(io.StringIO(text)) if is_json else csv_rows(text)

@@ -1,4 +1,4 @@
-"""Knows the folders that some tools write: which files repeat others, and which are one log together."""
+"""Knows the folders that some tools write: which files only repeat or describe others, and which are one log together."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from pathlib import PurePath
 from agent_reach.ingest.files import InputFile
 
 _EVENT_FILE = re.compile(r"(?:event-)?(\d{1,12})(?:-[\w-]+)?\.json")
+_UUID_LENGTH = 36
 _HARBOR_RESULTS = ("result.json", "results.json")
 
 
@@ -31,12 +32,12 @@ def logs_among(files: Sequence[InputFile]) -> list[list[InputFile]]:
         event = _EVENT_FILE.fullmatch(path.name) if path.parent.name == "events" else None
         if event:
             logs[path.parent].append((int(event[1]), file))
-        elif file.is_named or not _repeats_another(path, present, folders, trials):
+        elif file.is_named or not _is_by_product(path, present, folders, trials):
             logs[file.name].append((0, file))
     return [[file for _, file in sorted(log, key=lambda each: each[0])] for log in logs.values()]
 
 
-def _repeats_another(
+def _is_by_product(
     path: PurePath, files: set[PurePath], folders: set[PurePath], trials: set[PurePath]
 ) -> bool:
     folder = path.parent
@@ -46,6 +47,12 @@ def _repeats_another(
         return not is_trajectory and not (folder == trial and path.name in _HARBOR_RESULTS)
     if folder.name == "event_cache":  # OpenHands
         return folder.with_name("events") in folders
-    if folder.name == "tool-results":  # Claude Code keeps long results beside their session.
-        return folder.parent.parent / f"{folder.parent.name}.jsonl" in files
+    # Claude Code keeps long results, notes on subagents and its memory beside its sessions.
+    if folder.name == "tool-results":
+        return (
+            len(folder.parent.name) == _UUID_LENGTH
+            or folder.parent.parent / f"{folder.parent.name}.jsonl" in files
+        )
+    if path.match("agent-*.meta.json") or path.match("projects/*/memory/*.md"):
+        return True
     return path.name.startswith("checkpoint") and folder / "chats" in folders  # Gemini CLI

@@ -14,7 +14,7 @@ from agent_reach.errors import InputError
 from agent_reach.ingest.json_stream import MAX_RECORD_CHARS, Record
 from agent_reach.values import as_name
 
-_HEADER_WITHIN = 20  # Spreadsheets put titles and notes above the header.
+HEADER_WITHIN = 20  # Spreadsheets put titles and notes above the header.
 _NO_HEADER = "no header with the columns `run_id` and `success`"
 _VERDICT = re.compile(r"true|false|yes|no|pass|fail|[01]|是|否", re.I)
 
@@ -105,7 +105,7 @@ def _csv_header(lines: list[str]) -> tuple[int, str, list[str]]:
 
 
 def _header_among(rows: Iterable[Sequence[str]]) -> tuple[int, list[str]] | None:
-    for number, row in enumerate(islice(rows, _HEADER_WITHIN), 1):
+    for number, row in enumerate(islice(rows, HEADER_WITHIN), 1):
         header = [column_name(cell) for cell in row]
         if {"runid", "success"} <= set(header):
             if header.count("runid") > 1 or header.count("success") > 1:

@@ -58,7 +58,7 @@ def read_messages(messages: Iterable[Any]) -> tuple[Event, ...]:
     """The events in a list of messages.
 
     A message with an unknown role is kept as background where unread things are being counted, since that
-    count is shown. Anywhere else it is an error.
+    count is shown. Anywhere else it is an error, though an item of an unknown type is still kept.
     """
     events: list[Event] = []
     responses: dict[str, int] = {}
@@ -179,7 +179,7 @@ def _joined(decision: Event, more: Event) -> Event:
 
 def _not_understood(message: Fields, number: int) -> Event:
     name = first(message, "role", "type")
-    if not is_counting():
+    if not is_counting() and (message.get("role") or not name):
         raise InputError(f"message {number} has no known role: {str(name)[:40]!r}")
     note_unread("role", name or "none, among " + ", ".join(map(str, message)))
     content = first(message, "content", "parts", "text")

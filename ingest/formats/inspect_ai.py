@@ -8,7 +8,7 @@ from typing import Any
 from agent_reach.chat import run_from_chat
 from agent_reach.errors import InputError
 from agent_reach.ingest.fragments import FORMER_IDS
-from agent_reach.ingest.spans.fields import first, listed
+from agent_reach.ingest.spans.fields import listed
 from agent_reach.messages import read_usage
 from agent_reach.model import Run
 from agent_reach.values import as_name, as_number, dig
@@ -85,16 +85,26 @@ def _attached(value: Any, sample: Mapping[str, Any]) -> Any:
 def _with_usage(messages: list[Any], calls: list[Any], totals: Any) -> list[Any]:
     """The sample's totals include the grader's calls, so they are used only where the events say nothing."""
     by_message = {
-        str(dig(choice, "message", "id")): call
-        for call in calls
+        str(dig(choice, "message", "id")): number
+        for number, call in enumerate(calls)
         for choice in listed(dig(call, "output", "choices"))
         if dig(choice, "message", "id")
     }
     decisions = [message for message in messages if dig(message, "role") == "assistant"]
+    matched = {by_message.get(str(decision.get("id"))) for decision in decisions}
+    number = -1
     for decision in decisions:
-        if call := by_message.get(str(decision.get("id"))):
-            usage = dig(call, "output", "usage")
-            decision |= {"usage": usage, "cost": dig(usage, "total_cost"), "time": first(call, "timestamp")}
+        # A message that the agent edited, as it does to put in a submitted answer, has a new id.
+        is_edited = (
+            decision.get("source") == "generate" and number + 1 not in matched and number + 1 < len(calls)
+        )
+        if (found := by_message.get(str(decision.get("id")), number + 1 if is_edited else None)) is not None:
+            number, usage = found, dig(calls[found], "output", "usage")
+            decision |= {
+                "usage": usage,
+                "cost": dig(usage, "total_cost"),
+                "time": calls[found].get("timestamp"),
+            }
     if decisions and isinstance(totals, dict) and totals and not any(each.get("usage") for each in decisions):
         counts = [read_usage(usage) for usage in totals.values()]
         sent, received = (sum(pair[side] or 0 for pair in counts) for side in (0, 1))

@@ -15,6 +15,7 @@ from agent_reach.model import Run
 from agent_reach.values import as_name, as_number, dig
 
 _HOLDERS = ("history", "events", "trajectory", "items")
+_SOURCES = ("agent", "user", "environment")
 _NO_STEP = frozenset(
     "null recall change_agent_state condensation condensation_request condense loop_recovery "
     "Condensation CondensationRequest CondensationSummaryEvent ConversationStateUpdateEvent PauseEvent "
@@ -32,7 +33,7 @@ def matches(event: Any) -> bool:
         return False
     is_streamed = {"action", "args"} <= event.keys() or {"observation", "extras"} <= event.keys()
     is_from_sdk = str(event.get("kind")).endswith("Event") and "timestamp" in event
-    return (is_streamed or is_from_sdk) and event.get("source") in ("agent", "user", "environment")
+    return (is_streamed or is_from_sdk) and _source(event) in _SOURCES
 
 
 def read(events: Iterable[_Event], source: str) -> Iterator[Run]:
@@ -65,6 +66,10 @@ def _history(record: _Event, most: int | None = None) -> list[_Event]:
     return [event for event in events if isinstance(event, Mapping)]
 
 
+def _source(event: _Event) -> str:
+    return str(event.get("source")).strip().lower()
+
+
 def _ending(reason: Any) -> str:
     return "max_turns" if _OUT_OF_TURNS.search(str(reason)[:500]) else "error"
 
@@ -72,6 +77,8 @@ def _ending(reason: Any) -> str:
 def _run(events: list[_Event], about: dict[str, Any], metrics: Any = None) -> Run:
     history = _History()
     for event in events:
+        if _source(event) not in _SOURCES and "kind" not in event:
+            note_unread("role", _source(event))
         (history.add_from_sdk if "kind" in event else history.add_streamed)(event)
         metrics = event.get("llm_metrics") if not about and event.get("llm_metrics") else metrics
     if decisions := [message for message in history.messages if message["role"] == "assistant"]:
@@ -80,7 +87,7 @@ def _run(events: list[_Event], about: dict[str, Any], metrics: Any = None) -> Ru
         if not any(decision.get("usage") for decision in decisions):
             decisions[-1]["usage"] = dig(metrics, "accumulated_token_usage")
     # Named by how it began, so that a session that has grown replaces itself.
-    opening = next((event for event in events if event.get("source") == "user"), events[:1])
+    opening = next((event for event in events if _source(event) == "user"), events[:1])
     given = {name: value for name, value in about.items() if value is not None}
     return run_from_chat(
         {"run_id": content_id(opening), **history.about, **given, "messages": history.messages}
@@ -107,9 +114,9 @@ class _History:
             self.about["tools"] = dig(arguments, "tools")
             self._say(event, "system", dig(arguments, "content"))
         elif kind == "message":
-            role = "assistant" if event.get("source") == "agent" else "user"
+            role = "assistant" if _source(event) == "agent" else "user"
             self._say(event, role, dig(arguments, "content") or event.get("message"))
-        elif event.get("source") == "agent":
+        elif _source(event) == "agent":
             self._act(event, kind)
         else:
             self._say(event, "system", event.get("message"))
@@ -195,8 +202,9 @@ class _History:
         return self._responses[key]
 
     def _answer(self, event: _Event, call_id: Any, content: Any, failed: Any, code: Any) -> None:
+        code = as_number(code)
         status = "timeout" if code == _STILL_RUNNING else "error" if failed else None
         if code and not status:
-            content = f"Exit code {code}\n{read_text(content) or ''}".rstrip()
+            content = f"Exit code {code:.0f}\n{read_text(content) or ''}".rstrip()
         self._say(event, "tool", content)
         self.messages[-1] |= {"tool_call_id": call_id, "status": status, "exit_code": code}

@@ -18,14 +18,15 @@ _SYSTEM = ("system", "systemInstruction", "system_instruction")
 
 
 def matches(record: Mapping[str, Any]) -> bool:
-    return _key(record) is not None or isinstance(dig(record, "llm_context", "messages"), list)
+    return _held(record) is not None
 
 
 def read(record: Mapping[str, Any]) -> Iterator[Run]:
-    key = _key(record) or "llm_context"  # The saved state of an AutoGen agent.
-    messages = dig(record, key, "messages") or record[key]
+    key, messages = _held(record) or ("", [])
     system = first(record, *_SYSTEM)
     rest = {name: value for name, value in record.items() if name not in (key, *_SYSTEM)}
+    if key in ("llm_context", "agent_states"):
+        rest.pop("version", None)  # It is that of AutoGen's format, not of the agent.
     yield run_from_chat(rest | {"messages": messages, "system": dig(system, "parts") or system})
 
 
@@ -47,5 +48,15 @@ def read_lines(lines: Iterable[Mapping[str, Any]], source: str) -> Iterator[Run]
         yield run_from_chat({"run_id": name or content_id(messages), "messages": messages})
 
 
-def _key(record: Mapping[str, Any]) -> str | None:
-    return next((key for key in _KEYS if any(map(is_message, listed(record.get(key))[:1]))), None)
+def _held(record: Mapping[str, Any]) -> tuple[str, list[Any]] | None:
+    """The messages, and the key that they are under. The last two are the saved states of AutoGen."""
+    team = record.get("agent_states")
+    threads = (dig(state, "message_thread") for state in team.values()) if isinstance(team, dict) else ()
+    places = (
+        *((key, record[key]) for key in _KEYS if key in record),
+        ("llm_context", dig(record, "llm_context", "messages")),
+        ("agent_states", next(filter(None, threads), None)),
+    )
+    return next(
+        ((key, found) for key, held in places if (found := listed(held)) and is_message(found[0])), None
+    )

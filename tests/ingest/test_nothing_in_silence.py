@@ -87,6 +87,10 @@ def test_a_row_with_more_cells_than_the_header_is_named():
     assert (found, line) == ({"a": True}, 3) and "3 cells" in cause
 
 
+def test_labels_as_json_lines_may_be_in_a_fence_or_under_a_comment():
+    assert labels('// Checked\n```json\n{"run_id": "a", "success": true}\n```\n') == ({"a": True}, [])
+
+
 def test_labels_may_be_a_workbook():
     book = openpyxl.Workbook()
     book.active.append(["About these labels"])
