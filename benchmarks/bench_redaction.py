@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 import time
 from collections import Counter
 
@@ -52,12 +53,14 @@ PIECES = [
 
 
 def seconds(piece: str, size: int) -> float:
-    text, best = piece * (size // len(piece)), float("inf")
-    for _ in range(3):
-        redactor, start = Redactor(key=b"bench"), time.process_time()
-        redactor.text(text)
-        best = min(best, time.process_time() - start)
-    return best
+    text, redactor, start = piece * (size // len(piece)), Redactor(key=b"bench"), time.process_time()
+    redactor.text(text)
+    return time.process_time() - start
+
+
+def growth_of(piece: str) -> float:
+    """Both sizes take turns, so that a busy moment of the machine falls on both."""
+    return statistics.median(seconds(piece, 100_000) / seconds(piece, 10_000) for _ in range(5))
 
 
 def count_hidden(name: str) -> None:
@@ -70,7 +73,7 @@ def count_hidden(name: str) -> None:
 
 if __name__ == "__main__":
     targets = Targets()
-    growth = {piece: seconds(piece, 200_000) / seconds(piece, 20_000) for piece in PIECES}
+    growth = {piece: growth_of(piece) for piece in PIECES}
     worst = max(growth, key=growth.__getitem__)
     # Quadratic time would give 100.
     targets.check(

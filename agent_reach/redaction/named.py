@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 
 from agent_reach.redaction.columns import Columns
-from agent_reach.redaction.links import GAP, JUDGED, LINK, OPENING, QUOTE, Range, end_of
+from agent_reach.redaction.links import GAP, JUDGED, OPENING, QUOTE, Range, end_of, link_pattern
 from agent_reach.redaction.mentions import Mention, mentions
 from agent_reach.redaction.names import meaning_of
 from agent_reach.redaction.unquoted import unquoted_value, value_on_next_line
@@ -52,7 +52,7 @@ def named_secrets(text: str, lower: str) -> Iterator[Range]:
 
 
 def _value_after(name: Mention, text: str, lower: str) -> Range | None:
-    link = LINK.match(lower, name.end)
+    link = link_pattern().match(lower, name.end)
     kind = link.lastgroup if link else None
     if link and kind == "element":
         return _element(name, text, link.end())

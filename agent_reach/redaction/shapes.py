@@ -51,7 +51,7 @@ _ARGUMENT = r"""(?:\\?"([^"\\\n\0]++)|'([^'\n\0]++)|([^\s\0"'\\-][^\s\0"'\\]*+))
 _OPTIONS = r"\b(?:[^\n|;&]|(?<=\\)\n){0,200}?"
 # Commands and calls that take a password with no telling name beside it, by a word that each one holds.
 _COMMANDS = {
-    hint: re.compile(command + _ARGUMENT)
+    hint: command + _ARGUMENT  # Compiled on first use, which keeps importing the probe quick.
     for hint, command in {
         "mysql": rf"mysql(?:dump|admin|import|check|sh)?{_OPTIONS} -p",
         "mariadb": rf"mariadb{_OPTIONS} -p",
@@ -90,7 +90,7 @@ def passwords_in_commands(text: str, lower: str) -> Iterator[SecretRange]:
     if "identified " not in lower and "auth" not in lower and not _COMMAND_HINT.search(text):
         return
     for hint, pattern in _COMMANDS.items():
-        for match in pattern.finditer(text) if hint in lower else ():
+        for match in re.finditer(pattern, text) if hint in lower else ():
             value = match[match.lastindex or 0].rstrip(";")
             if is_secret("secret", value):
                 start = match.start(match.lastindex or 0)
