@@ -1,7 +1,8 @@
 """The three measures on tau-airline, and the layer tags against a model-labelled sample of real failures.
 
 layer_labels.csv is a seeded sample of each corpus's failed runs. A model labelled it from abridged transcripts,
-after the rules were written and before it saw any tag. "none" is a mistake that no missing layer explains.
+after the rules were written and before it saw any tag. "none" is a mistake that no missing layer explains,
+so the tag "reasoning" agrees with it.
 """
 
 import csv
@@ -45,7 +46,7 @@ def main() -> None:
 
 def agreement(pairs: Counter) -> str:
     tagged = sum(runs for (_, tag), runs in pairs.items() if tag != "undetermined")
-    agreed = sum(runs for (label, tag), runs in pairs.items() if label == tag)
+    agreed = sum(runs for (label, tag), runs in pairs.items() if label == tag.replace("reasoning", "none"))
     layered = sum(runs for (label, _), runs in pairs.items() if label != "none")
     return (
         f"sample of {pairs.total()}: {tagged} tagged, of which {agreed} agree with the model's label; "

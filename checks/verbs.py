@@ -28,6 +28,7 @@ ALSO_NOUNS = frozenset(
 )
 """These write only where nothing else in the name says otherwise: `refund` does, and `refund_policy` does not."""
 
+_FETCHING = frozenset("get list search find fetch read query lookup retrieve".split())
 _THINGS_READ = frozenset(
     "status info information detail details history policy policies eligibility options rules summary stats "
     "statistics report data id ids total amount price quote rates availability balance score reader tool api".split()
@@ -63,6 +64,11 @@ def name_writes(name: str) -> bool | None:
     if words and words[0] in ALSO_NOUNS and _THINGS_READ.isdisjoint(words):
         return True
     return None
+
+
+def is_look_up(name: str) -> bool:
+    """Whether it fetches facts. A calculator or a scratchpad only reads, but fetches none."""
+    return not _FETCHING.isdisjoint(name_words(name)) or bool(re.search("查|获取|搜索|检索|读取", name))
 
 
 def description_writes(description: str) -> bool | None:

@@ -42,6 +42,7 @@ def path_cause(run: Trajectory, trials: Sequence[Reference], *, wrote_right: boo
         or _ending(run)
         or flag_cause(run, ("objection",))
         or _last_edit(run)
+        or _last_report(run)
     )
 
 
@@ -145,3 +146,14 @@ def _last_edit(run: Trajectory) -> Cause | None:
         f"Check its last edit of source code, to {edit and edit.file}. There is nothing to compare it with."
     )
     return edit and Cause("doubtful_write", edit.decision, edit.tool, None, "guess", text)
+
+
+def _last_report(run: Trajectory) -> Cause | None:
+    """What an agent last did at another's request, since the run's answer rests on it."""
+    steps = run.path.steps
+    asked = {step.recipient for step in steps if step.recipient} - {step.agent for step in steps[:1]}
+    decision = next((at for at in reversed(range(len(steps))) if steps[at].agent in asked), None)
+    if decision is None:
+        return None
+    text = f"Check the last answer of {steps[decision].agent}, on which the run ended."
+    return Cause("doubtful_answer", decision, None, None, "guess", text)

@@ -203,7 +203,7 @@ def test_calling_a_tool_is_at_most_a_lead():
         chat(
             user(requests[n % 4]),
             call(f"get_{'abcdefgh'[n % 8]}"),
-            *[call("odd")] * (n % 3 == 0),
+            call("usual" if n % 3 else "odd"),
             success=n % 3 > 0,
         )
         for n in range(240)

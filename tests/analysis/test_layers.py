@@ -51,6 +51,15 @@ def test_a_failure_is_tagged_only_on_evidence_that_the_run_never_got_past(tmp_pa
     ]
 
 
+def test_a_wrong_write_is_a_lack_of_context_only_if_an_expected_look_up_was_left_out(tmp_path):
+    expected = [{"name": "get_fare"}, {"name": "calculate"}, {"name": "pay", "arguments": {"amount": 5}}]
+    runs = [
+        chat(user("Pay."), *reads, call("pay", amount=6), run_id=name, success=False, expected_calls=expected)
+        for name, reads in (("context", []), ("reasoning", [call("get_fare")]))
+    ]
+    assert all(tag["layer"] == tag["run_id"] for tag in summary_of(tmp_path, runs)["layer_tags"])
+
+
 def test_what_was_recorded_with_a_run_is_evidence_too(tmp_path):
     runs = [
         chat(
