@@ -56,6 +56,14 @@ def _invented(made: MadeCall, values: list[tuple[str, str, list[str]]], seen: Se
     for name, value, pieces in values:
         if not seen.holds(pieces):
             seen.add(value)  # It is flagged once.
+            # An id that could be looked up came from somewhere, such as an address that is now hidden.
+            if (
+                made.result
+                and made.result.status == "ok"
+                and not made.nature.writes
+                and not _ADDRESS.fullmatch(value)
+            ):
+                continue
             shown = "an address" if value.startswith("[redacted-") else value
             text = f"Gave {made.call.name} {shown} as {name}, which appears nowhere earlier in the run."
             yield Flag("invented_argument", made.decision, text, made.call.name)
@@ -71,9 +79,6 @@ def _particulars(made: MadeCall) -> Iterator[tuple[str, str, list[str]]]:
             continue
         if address := _ADDRESS.fullmatch(value):
             yield name, value, _PIECE.findall((address[1] or value).lower())
-        # An id that could be looked up came from somewhere, such as an address that is now hidden.
-        elif made.result and made.result.status == "ok" and not made.nature.writes:
-            continue
         elif _ID_NAME.search(name) and len(value) > 2 and not value.startswith("[redacted-"):
             pieces = _PIECE.findall(value.lower())
             yield name, value, [piece for piece in pieces if not piece.isalpha()] or pieces

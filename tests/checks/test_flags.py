@@ -62,6 +62,11 @@ CASES = [
     ("invented_argument", [0], [call("取消订单", 订单编号="B-9911")]),
     ("invented_argument", [], [call("cancel_order", order_id="#a-1042", idempotency_id="x81723")]),
     ("invented_argument", [], [call("list_orders", '["B-9911"]'), call("cancel_order", order_id="B-9911")]),
+    (
+        "invented_argument",
+        [],
+        [call("get_order", '{"a": 1}', order_id="B-9911"), call("cancel_order", order_id="B-9911")],
+    ),
     ("invented_argument", [], [call("write_file", path="src/new.py")]),
     ("unconfirmed_write", [1], [reply("Why?"), user("It came late."), call("cancel_order")]),
     ("unconfirmed_write", [1], [reply("确认取消吗？"), user("不确定，我再想想。"), call("cancel_order")]),

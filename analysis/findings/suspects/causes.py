@@ -104,8 +104,7 @@ def _details(causes: Sequence[Cause]) -> tuple[str, ...]:
         way = cause.circumstance or f"gave {cause.given} where {cause.needed} was needed"
         alike[mask(way.strip("”").replace("“", "")) if way.startswith(_REFUSED) else way][way] += 1
     ranked = sorted(alike.values(), key=lambda ways: -ways.total())[:3]
-    # One example of a lone case is enough.
-    return tuple(_counted(ways) for place, ways in enumerate(ranked) if ways.total() > 1 or not place)
+    return tuple(_counted(ways) for ways in ranked if ways.total() > 1 or len(causes) == 1)
 
 
 def _counted(ways: Counter[str]) -> str:
