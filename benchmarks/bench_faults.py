@@ -52,6 +52,8 @@ def main() -> None:
         ports = {name: each.getsockname()[1] for name, each in sockets.items()}
     with tempfile.TemporaryDirectory() as folder:
         os.environ |= {"AGENT_REACH_CACHE": folder, "AGENT_REACH_EMBED_MODEL": "lexical"}
+        # A short queue, so that a recovery is not mostly the time to work off a backlog.
+        os.environ["AGENT_REACH_QUEUE_LIMIT"] = "10"
         site = load_site((options.keep or Path(folder)) / ".agent-reach", ports)
         try:
             start(site, SERVICES)

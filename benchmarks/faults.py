@@ -28,7 +28,7 @@ from agent_reach.workers.services.site import Site
 PROJECT = "faults"
 SERVICES = ("worker", "redis", "neo4j", "web")
 KINDS = ("kill", "freeze", "restart")
-_RUNS_A_REQUEST, _SECONDS_A_REQUEST = 10, 0.5
+_RUNS_A_REQUEST, _SECONDS_A_REQUEST = 5, 0.2
 _HOPELESS_SECONDS = 600
 
 
@@ -70,11 +70,16 @@ def random_faults(count: int, seed: int) -> list[Fault]:
 def send_through(site: Site, faults: Sequence[Fault], tell: Callable[[str], object] = print) -> Outcome:
     queue = Queue(site.env["AGENT_REACH_BROKER"])
     store = Neo4jStore(site.env["AGENT_REACH_DB"], "neo4j", site.secrets["neo4j"])
+
+    def enqueue(runs: list[dict[str, Any]]) -> None:
+        queue.require_room()
+        queue.send_task(INGEST, [PROJECT, runs])
+
     posting = _Sender("posted", lambda runs: _post(site, runs))
-    queueing = _Sender("queued", lambda runs: queue.send_task(INGEST, [PROJECT, runs]))
+    queueing = _Sender("queued", enqueue)
 
     def recovery() -> float:
-        start, first = time.monotonic(), len(posting.accepted) + _RUNS_A_REQUEST
+        start, first = time.monotonic(), len(posting.accepted) + _RUNS_A_REQUEST  # One may be on its way.
         _await(lambda: any(store.keys_of(PROJECT, run_id) for run_id in posting.accepted[first : first + 1]))
         return time.monotonic() - start
 

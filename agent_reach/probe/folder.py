@@ -14,6 +14,8 @@ from agent_reach.probe.run_file import write_whole
 class Destination(Protocol):
     """Used by the writing thread alone, except for `drain`."""
 
+    folder: Path
+
     def place(self, kind: str) -> Path:
         """Where to write a new run, a guest's part of one or a verdict."""
 
@@ -38,16 +40,16 @@ def stamp() -> str:
 class Folder:
     def __init__(self, choices: ProbeChoices) -> None:
         self._choices = choices
-        self._folder = Path(choices.store)
+        self.folder = Path(choices.store)
         self._slug = choices.slug
         self._described = False
 
     def place(self, kind: str) -> Path:
         # Only a process with runs of its own says how to analyse them, so a script of verdicts erases nothing.
         if kind == "run" and not self._described:
-            write_whole(self._folder / self._choices.file_name, self._choices.to_json())
+            write_whole(self.folder / self._choices.file_name, self._choices.to_json())
             self._described = True
-        return self._folder / f"{self._slug}.{stamp()}.{kind}.jsonl"
+        return self.folder / f"{self._slug}.{stamp()}.{kind}.jsonl"
 
     def finished(self, path: Path, size: int) -> None:
         return

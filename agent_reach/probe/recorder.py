@@ -6,6 +6,7 @@ import threading
 import time
 from collections import OrderedDict, deque
 from contextlib import suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
@@ -112,7 +113,7 @@ class Recorder:
             else:
                 grouping.take(note)
         except Exception as error:
-            _survive(error)
+            _survive(error, self.destination.folder)
 
     def _write(
         self, grouping: Grouping, *, rest: bool = False, stop: bool = False, urgent: bool = False
@@ -121,7 +122,7 @@ class Recorder:
         try:
             grouping.rest(everything=rest)
         except Exception as error:
-            _survive(error)
+            _survive(error, self.destination.folder)
         if stop:
             grouping.changed.update(dict.fromkeys(grouping.still_open()))
         self._write_runs(
@@ -139,7 +140,7 @@ class Recorder:
                 self._write_run(entry, last=last)
             except Exception as error:
                 if last or not isinstance(error, OSError):
-                    _survive(error)
+                    _survive(error, self.destination.folder)
 
     def _write_run(self, entry: Entry, *, last: bool) -> None:
         draft, transcript = entry.draft, entry.draft.transcript
@@ -165,9 +166,9 @@ class Recorder:
         self.destination.finished(path, len(content))
 
 
-def _survive(error: Exception) -> None:
+def _survive(error: Exception, folder: Path) -> None:
     if isinstance(error, OSError):
-        lose("runs", f"they cannot be written ({error.strerror or error})")
+        lose("runs", f"they cannot be written in {folder} ({error.strerror or error})")
     else:
         try:
             fault(error)

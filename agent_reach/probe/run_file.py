@@ -60,10 +60,16 @@ class RunFile:
         del facts["messages"]
         content += b"], " + encode(facts)[1:]
         if kept:
-            content = content.ljust(self.size - start - 1) + b"\n"
+            content = content.ljust(self.path.stat().st_size - start - 1) + b"\n"
+            self._grow_to(start + len(content))
             with self.path.open("r+b") as file:
                 file.seek(start)
                 file.write(content)
         else:
             write_whole(self.path, bytes(content := content + b"\n"))
         self.size, self._ends = start + len(content), ends
+
+    def _grow_to(self, size: int) -> None:
+        """With blank space first, so that a full disk is met while the run that is there is still whole."""
+        with self.path.open("ab") as file:
+            file.write(b" " * (size - file.tell()))

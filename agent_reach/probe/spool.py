@@ -36,9 +36,9 @@ _BLOCK = 4096
 class Spool:
     def __init__(self, choices: ProbeChoices) -> None:
         self._send = sender_for(choices.store, choices.project_name)
-        self._folder = _make_folder(choices)
+        self.folder = _make_folder(choices)
         self._writer = os.urandom(6).hex()
-        self._alive = try_lock(self._folder / f"{self._writer}.writer")
+        self._alive = try_lock(self.folder / f"{self._writer}.writer")
         self._sending: int | None = None
         self._bytes = 0
         self._failures = 0
@@ -47,12 +47,12 @@ class Spool:
         threading.Thread(target=self._work, name="agent-reach-sender", daemon=True).start()
 
     def place(self, kind: str) -> Path:
-        return self._folder / f"{stamp()}.{self._writer}.{'verdict' if kind == 'verdict' else 'run'}.open"
+        return self.folder / f"{stamp()}.{self._writer}.{'verdict' if kind == 'verdict' else 'run'}.open"
 
     def finished(self, path: Path, size: int) -> None:
         if self._bytes > MAX_SPOOL_BYTES:
             path.unlink()
-            lose("runs", f"more than {MAX_SPOOL_BYTES >> 20} MB wait in {self._folder}")
+            lose("runs", f"more than {MAX_SPOOL_BYTES >> 20} MB wait in {self.folder}")
         else:
             self._bytes += max(size, _BLOCK)
             self._make_ready(path)
@@ -63,7 +63,7 @@ class Spool:
         waiting = set(self._ready())
         while waiting := {path for path in waiting if path.exists()}:
             if (now := time.monotonic()) > deadline or (self._failures > failures and not patient):
-                warn(f"runs that are not yet sent wait in {self._folder}. They go with the next `init`.")
+                warn(f"runs that are not yet sent wait in {self.folder}. They go with the next `init`.")
                 return False
             if now > woken + SEND_SECONDS:
                 woken = now
@@ -90,7 +90,7 @@ class Spool:
             except Exception as error:
                 # A library's own message may quote the address, password and all.
                 cause = error if isinstance(error, Unavailable) else type(error).__name__
-                warn(f"runs cannot be sent now ({cause}). They wait in {self._folder}.")
+                warn(f"runs cannot be sent now ({cause}). They wait in {self.folder}.")
                 self._failures += 1
                 pause = min(2 * pause, LONGEST_PAUSE)
                 if isinstance(error, Unavailable):
@@ -105,7 +105,7 @@ class Spool:
             with suppress(FileNotFoundError):
                 sizes[path] = max(path.stat().st_size, _BLOCK)
         self._bytes = sum(sizes.values())
-        if not sizes or (lock := try_lock(self._folder / "sending")) is None:
+        if not sizes or (lock := try_lock(self.folder / "sending")) is None:
             return
         self._sending = lock
         try:
@@ -134,21 +134,21 @@ class Spool:
             path.unlink(missing_ok=True)
 
     def _ready(self) -> list[Path]:
-        return sorted(self._folder.glob("*.ready"))
+        return sorted(self.folder.glob("*.ready"))
 
     def _make_ready(self, path: Path) -> None:
-        path.replace(self._folder / f"{stamp()}{path.suffixes[-2]}.ready")
+        path.replace(self.folder / f"{stamp()}{path.suffixes[-2]}.ready")
 
     def _adopt(self) -> None:
         """The open runs of a process that has died are sent as they stand."""
-        for mark in self._folder.glob("*.writer"):
+        for mark in self.folder.glob("*.writer"):
             if (self._closed or mark.stem != self._writer) and (lock := try_lock(mark)) is not None:
                 os.close(lock)
                 with suppress(FileNotFoundError):
                     mark.unlink()
-        for path in sorted(self._folder.glob("*.open")):
+        for path in sorted(self.folder.glob("*.open")):
             writer = path.suffixes[-3][1:]
-            if (self._closed or writer != self._writer) and not (self._folder / f"{writer}.writer").exists():
+            if (self._closed or writer != self._writer) and not (self.folder / f"{writer}.writer").exists():
                 with suppress(FileNotFoundError):
                     self._make_ready(path)
 

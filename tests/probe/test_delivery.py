@@ -230,3 +230,20 @@ def test_a_long_open_run_is_not_written_again_from_its_start(monkeypatch, record
         run.set_metadata(note="")
     assert [(len(each.events), each.ending) for each in recorded()] == [(120, "replied")]
     assert len(written) < 400
+
+
+def test_on_a_full_disk_the_folder_is_named_and_a_long_run_stays_as_it_was(python, read_runs):
+    script = """
+        import resource
+        reach.init("shop", "sessions")
+        with reach.run():
+            for number in range(30):
+                work(f"{number} " + "word " * 4_000)
+            reach.flush()
+            [size] = [each.stat().st_size for each in os.scandir("sessions") if each.name.endswith(".jsonl")]
+            resource.setrlimit(resource.RLIMIT_FSIZE, (size + 100, size + 100))
+            work("word " * 4_000)
+    """
+    assert "sessions (File too large)" in python(script).stderr
+    [run] = read_runs()
+    assert len(run.events) == 60
