@@ -38,7 +38,7 @@ def path_cause(run: Trajectory, trials: Sequence[Reference], *, wrote_right: boo
         or _read_left_out(run)
         or ((_ending(run) or _last_reply(run)) if wrote_right else None)
         or _parting(run, trials)
-        or _repeated_request(run)
+        or repeated_request(run)
         or _ending(run)
         or flag_cause(run, ("objection",))
         or _last_edit(run)
@@ -106,7 +106,7 @@ def _shared(one: list[tuple[int, str]], other: list[tuple[int, str]]) -> int:
     return next(apart, min(len(one), len(other)))
 
 
-def _repeated_request(run: Trajectory) -> Cause | None:
+def repeated_request(run: Trajectory) -> Cause | None:
     """One agent asks another for much the same again, so the answer between the two did not serve."""
     asked: dict[str | None, frozenset[str]] = {}
     answered: dict[str | None, int] = {}

@@ -186,6 +186,8 @@ def test_among_agents_the_answer_that_had_to_be_asked_for_again_is_blamed():
     asking = reply("Find the opening hours of the museum.", name="lead", recipient="scout")
     talk = [asking, reply("Here is a shop.", name="scout"), asking, reply("Nothing.", name="scout")]
     assert gist(causes(run(*talk))[0])[:2] == ("repeated_request", 1)
+    titles = [each["title"] for each in reach.analyze("runs.jsonl", embed_model="lexical")["findings"]]
+    assert "scout's answer does not serve, and it is asked for much the same again" in titles
 
 
 def test_a_run_with_no_verdict_has_a_cause_only_where_something_is_plainly_wrong():

@@ -17,6 +17,7 @@ SOURCES = (
     flags.suspects,
     values.arguments,
     values.metadata,
+    messages.repeats,
     places.choices,
     sequences.actions,
     wordings.suspects,

@@ -80,7 +80,7 @@ def cause_title(causes: Sequence[Cause]) -> str:
     """For causes of one kind, tool and argument. It names a wrong value that most of them share."""
     kind, tool, argument = causes[0].kind, causes[0].tool, causes[0].argument
     if kind == "extra_call":
-        return f"Needless call: the agent calls {tool} where the task does not need it"
+        return f"Needless call: the agent makes a change with {tool} that the task does not need"
     if kind == "missing_call":
         return f"Missing call: the task needs {tool}, and the agent never gets it done"
     title = f"Wrong argument: the agent calls {tool} with the wrong {argument}"

@@ -1,10 +1,11 @@
-"""Dropped messages: the addressee never acts on one, or does the work and never reports back."""
+"""Messages between agents that come to nothing: never acted on, never reported on, or sent again."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from agent_reach.analysis.causes.path_guesses import repeated_request
 from agent_reach.analysis.findings.suspects.suspect import Suspect, first_meetings
 from agent_reach.analysis.metrics.agents import Message, by_channel
 from agent_reach.analysis.view import GraphView
@@ -36,6 +37,25 @@ def suspects(view: GraphView) -> Iterator[Suspect]:
             yield Suspect(
                 "dropped_message", ("dropped", drop, sender, addressee), title, advice, first, not by_design
             )
+
+
+def repeats(view: GraphView) -> Iterator[Suspect]:
+    """Good runs may ask twice too, so it is a defect only where there are none to compare with."""
+    answers = ((run, each, repeated_request(each)) for run, each in enumerate(view.trajectories))
+    met = first_meetings(
+        (trajectory.path.steps[cause.decision].agent, run, cause.decision + 1)
+        for run, trajectory, cause in answers
+        if cause and cause.decision is not None
+    )
+    for agent, first in met.items():
+        yield Suspect(
+            "repeated_request",
+            ("repeated", agent or ""),
+            f"{agent}'s answer does not serve, and it is asked for much the same again",
+            f"Read what {agent} did with the first request. Give it smaller steps, or have it say what is in its way.",
+            first,
+            defect=bool(view.outcomes.failed.all()),
+        )
 
 
 def _telling_kind(dropped: Sequence[Message], sent: Sequence[Message]) -> str | None:
