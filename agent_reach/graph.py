@@ -189,7 +189,8 @@ class Cause(NamedTuple):
 
     It is `sure` where it rests on expected calls or on a good trial. `trial` is the key of the nearest one.
     For a wrong argument, `given` and `needed` are its two values, as a person would write them.
-    `circumstance` says how it came about, in words that other runs can share.
+    `circumstance` says how it came about, in words that other runs can share. `skipped` names a tool
+    that the run should have looked something up with by then.
     """
 
     kind: str
@@ -202,6 +203,7 @@ class Cause(NamedTuple):
     given: str | None = None
     needed: str | None = None
     circumstance: str | None = None
+    skipped: str | None = None
 
     @property
     def sure(self) -> bool:

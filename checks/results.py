@@ -17,12 +17,10 @@ from agent_reach.model import Event, Run, Status, ToolCall, pair_results, tool_n
 _EVENT_FIELDS = attrgetter(*Event.__match_args__)
 _STATUS = Event.__match_args__.index("status")
 _RULE_ORDER: tuple[Status, ...] = ("ok", "empty", "timeout", "error")
-_BARE_EXIT_1 = re.compile(
-    r"\W{0,3}(?:<returncode>1</returncode>\s*<output>\s*</output>|(?:error: )?[a-z ]{0,30}(?:code"
-    r"|status)\W{1,3}1\b\W{0,8}"
-    r"(?:(?:output|stdout|stderr|no output|empty)\W{0,8}){0,2})\s*",
-    re.I,
+_EXIT_1 = re.compile(
+    r"\W{0,3}(?:<returncode>1</returncode>|(?:error: )?[a-z ]{0,30}(?:code|status)\W{1,3}1\b)", re.I
 )
+_COMPLAINT = re.compile(r"error|traceback|not found|no such|denied|fail", re.I)
 
 
 class ResultReader:
@@ -73,7 +71,8 @@ class ResultReader:
             return "empty", None
         status = recorded or infer_status(text)
         if status == "error":
-            return status, "nothing" if len(text) < 200 and _BARE_EXIT_1.fullmatch(text) else None
+            code = _EXIT_1.match(text) if len(text) < 2_000 else None
+            return status, "nothing" if code and not _COMPLAINT.search(text, code.end()) else None
         return status, form_of(text) if status == "ok" and not recorded else None
 
     def _given_call(self, run: Run, call: ToolCall, status: Status, form: Form, has_worked: bool) -> Status:

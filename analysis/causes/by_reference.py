@@ -36,12 +36,12 @@ def cause_by_reference(run: Trajectory, found: Contrast, good: GoodTrials) -> Ca
     """The earliest firm difference. Failing that the earliest other, unless good runs differ in that way too."""
     if found.firm:
         difference, parts = found.firm[0]
-        return _cause(run, found, difference, parts, is_sure=True)
+        return _cause(run, found, difference, parts, good, is_sure=True)
     for difference in found.differences:
         names: list[str | None] = [*difference.gaps] or [None]
         if parts := [name for name in names if not good.is_free(run.task_id, difference.tool, name)]:
             # All that sets the run apart from its expected calls is a cause. One trial's wording is only a hint.
-            return _cause(run, found, difference, parts, is_sure=found.reference.trial is None)
+            return _cause(run, found, difference, parts, good, is_sure=found.reference.trial is None)
     return None
 
 
@@ -50,10 +50,17 @@ def _distance(found: Contrast) -> tuple[int, int, int]:
 
 
 def _cause(
-    run: Trajectory, found: Contrast, difference: Difference, parts: list[str | None], *, is_sure: bool
+    run: Trajectory,
+    found: Contrast,
+    difference: Difference,
+    parts: list[str | None],
+    good: GoodTrials,
+    *,
+    is_sure: bool,
 ) -> Cause:
     reference = found.reference
     argument = given = needed = circumstance = None
+    skipped = good.look_up_left_out(run, difference.made.decision if difference.made else None)
     if difference.kind == "wrong_argument":
         argument = _leading_argument(difference, [name for name in parts if name is not None])
         text, given, needed = sentences.wrong_argument(difference, argument, reference)
@@ -65,7 +72,10 @@ def _cause(
         ]
         text, circumstance = sentences.extra_call(difference, run, reference, lacking)
     else:
-        text, circumstance = sentences.missing_call(difference, run, reference)
+        text, circumstance = sentences.missing_call(difference, run, reference, skipped)
+    if skipped and difference.kind != "missing_call":
+        text += f" It had {sentences.skipping(skipped)}."
+        circumstance = circumstance if circumstance == sentences.MADE_UP else sentences.skipping(skipped)
     return Cause(
         kind=difference.kind,
         decision=difference.made.decision if difference.made else None,
@@ -77,6 +87,7 @@ def _cause(
         given=given,
         needed=needed,
         circumstance=circumstance,
+        skipped=skipped,
     )
 
 

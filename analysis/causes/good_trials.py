@@ -14,6 +14,7 @@ from agent_reach.analysis.causes.matching import (
     identity,
     trial_reference,
 )
+from agent_reach.checks.verbs import is_look_up
 from agent_reach.graph import Trajectory
 
 _Part = tuple[str, str | None]
@@ -33,6 +34,7 @@ class GoodTrials:
         self._ways: dict[str, list[Reference]] = {}
         self._varying: dict[str, set[_Part]] = {}
         self._agreeing: dict[str, set[_Part]] = {}
+        self._look_ups = {task: set.intersection(*map(_look_ups, trials)) for task, trials in by_task.items()}
         for task, trials in by_task.items():
             self._learn(task, trials)
         self._tasks_varying = Counter(part for parts in self._varying.values() for part in parts)
@@ -40,6 +42,15 @@ class GoodTrials:
 
     def of(self, task: str | None) -> Sequence[Reference]:
         return self._ways.get(task or "", ())
+
+    def look_up_left_out(self, run: Trajectory, before: int | None) -> str | None:
+        """One that its expected calls list or every good trial makes, and that it had not made by this decision."""
+        expected = [
+            call.tool for call in run.checked.expected or () if not call.is_write and is_look_up(call.tool)
+        ]
+        called = {call.tool for step in run.path.steps[:before] for call in step.calls}
+        usual = sorted(self._look_ups.get(run.task_id or "", ()))
+        return next((tool for tool in (*expected, *usual) if tool not in called), None)
 
     def firm_parts(self, task: str | None, difference: Difference, reference: Reference) -> list[str | None]:
         """The parts of a difference that can be blamed: its arguments, or None for the call as a whole."""
@@ -89,6 +100,13 @@ class GoodTrials:
         }
         parts = {(write.tool, name) for write in usual.writes for name in (None, *(write.arguments or ()))}
         self._agreeing[task] = parts - self._varying[task]
+
+
+def _look_ups(trial: Trajectory) -> set[str]:
+    """Those that answered, and that came before its last effect."""
+    last = max((write.decision for write in trial.checked.effects), default=None)
+    calls = (call for step in trial.path.steps[:last] for call in step.calls)
+    return {call.tool for call in calls if call.status == "ok" and is_look_up(call.tool)}
 
 
 def _stated(difference: Difference) -> Iterable[str]:

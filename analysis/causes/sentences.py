@@ -11,6 +11,7 @@ from agent_reach.analysis.causes.values import alike, unshared
 from agent_reach.checks.refusals import is_search
 from agent_reach.graph import Trajectory
 
+MADE_UP = "made the value up"
 _LONGEST = 90
 _ENDINGS = {
     "handed_off": "handed off to a person",
@@ -45,7 +46,7 @@ def how_it_differs(difference: Difference, argument: str, run: Trajectory) -> st
             "invented_argument",
             made.decision,
         ) and f" as {argument}," in flag.text:
-            return "made the value up"
+            return MADE_UP
     if one is None:
         return "left it out"
     if isinstance(one, list) and isinstance(other, list):
@@ -83,7 +84,9 @@ def extra_call(
     return f"Called {call}, which {who} {verb}.", "made it besides what was needed"
 
 
-def missing_call(difference: Difference, run: Trajectory, reference: Reference) -> tuple[str, str]:
+def missing_call(
+    difference: Difference, run: Trajectory, reference: Reference, skipped: str | None
+) -> tuple[str, str]:
     """The sentence, and its circumstance."""
     assert difference.needed
     call = call_text(difference.tool, difference.needed.arguments)
@@ -95,7 +98,15 @@ def missing_call(difference: Difference, run: Trajectory, reference: Reference) 
             f"was refused with {refusal}",
         )
     instead = what_it_did_instead(run)
+    if instead == _ENDINGS["replied"] and any(write.tool == difference.tool for write in run.checked.effects):
+        instead = "made only some of the calls needed"
+    elif skipped and instead in (_ENDINGS["replied"], _ENDINGS["gave_up"], _ENDINGS["handed_off"]):
+        instead = skipping(skipped)
     return f"Never called {call}, which {which}. It {instead}.", instead
+
+
+def skipping(look_up: str) -> str:
+    return f"left out the look-up with {look_up}"
 
 
 def what_it_did_instead(run: Trajectory) -> str:

@@ -21,7 +21,6 @@ from agent_reach.analysis.outcomes import Runs
 from agent_reach.analysis.rates import Rate, rate
 from agent_reach.analysis.view import GraphView
 from agent_reach.checks.refusals import is_search
-from agent_reach.checks.verbs import is_look_up
 from agent_reach.graph import Cause, Trajectory
 from agent_reach.model import FAILED_STATUSES
 from agent_reach.reducer.gists import mask
@@ -121,7 +120,7 @@ def _tag(view: GraphView, run: int) -> Tag:
     trajectory = view.trajectories[run]
     evidence = tuple(_recorded(trajectory)) or (*_last_error(trajectory), *_words(view, run))
     cause = view.causes[run]
-    evidence = evidence or (*_flags(trajectory, cause), *_look_ups_left_out(trajectory, cause))[:1]
+    evidence = evidence or (*_flags(trajectory, cause), *_look_up_left_out(cause))[:1]
     evidence = evidence or tuple(_reasoning(trajectory, cause))
     layers = {each.layer for each in evidence}
     return Tag(run, layers.pop() if len(layers) == 1 else "undetermined", evidence)
@@ -144,14 +143,9 @@ def _flags(trajectory: Trajectory, cause: Cause | None) -> Iterator[Evidence]:
             return
 
 
-def _look_ups_left_out(trajectory: Trajectory, cause: Cause | None) -> Iterator[Evidence]:
-    """A tool that the task's expected calls read with, and that the run had not called by the step at fault."""
-    steps = trajectory.path.steps[: cause.decision if cause else None]
-    called = {call.tool for step in steps for call in step.calls}
-    for call in trajectory.checked.expected or ():
-        if not call.is_write and call.tool not in called and is_look_up(call.tool):
-            yield Evidence("context", "The agent never made a look-up that the task expects", call.tool)
-            return
+def _look_up_left_out(cause: Cause | None) -> Iterator[Evidence]:
+    if cause and cause.skipped:
+        yield Evidence("context", "The agent left out a look-up that the task calls for", cause.skipped)
 
 
 def _reasoning(trajectory: Trajectory, cause: Cause | None) -> Iterator[Evidence]:

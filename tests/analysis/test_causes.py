@@ -79,6 +79,19 @@ def test_the_sentence_gives_both_values_where_they_differ():
     assert cause["text"] == "Called book with legs {day: 4}; the task needed {day: 5}."
 
 
+def test_the_sentence_names_a_look_up_that_every_good_trial_makes_and_the_run_left_out():
+    good = [
+        run(*reads, call("pay", n=1), success=True)
+        for reads in ([call("get_a"), call("get_b")], [call("get_b")])
+    ]
+    wrong, missing = causes(run(call("pay", n=2), call("get_b")), run(), *good)[:2]
+    assert wrong["text"].endswith("used 1. It had left out the look-up with get_b.")
+    assert (
+        missing["text"]
+        == "Never called pay(n=1), which a good trial made. It left out the look-up with get_b."
+    )
+
+
 def test_order_case_and_spelling_are_no_difference_but_leading_zeros_are():
     made = [call("ship", to="ANN ", boxes=["b", "a"], note=None), call("pay", amount="1,200.0", card="007")]
     needed = [expect("pay", amount=1200, card="007"), expect("ship", to="ann", boxes=["A", "B"])]

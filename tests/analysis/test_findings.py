@@ -210,3 +210,12 @@ def test_calling_a_tool_is_at_most_a_lead():
     ]
     [finding] = [each for each in analyze(runs)["findings"] if each["kind"] == "action"]
     assert (finding["title"], finding["significant"], finding["lead"]) == ("The agent calls odd", True, True)
+
+
+def test_without_verdicts_a_flag_is_not_excused_because_its_runs_look_untroubled():
+    claiming, stuck = (
+        chat(user("Go"), reply("It has been cancelled.")),
+        chat(user("Go"), *[call("find", "Error: no")] * 3),
+    )
+    findings = {each["kind"]: each for each in analyze([claiming] * 20 + [stuck] * 10)["findings"]}
+    assert not findings["unbacked_claim"]["lead"]

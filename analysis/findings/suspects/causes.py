@@ -25,6 +25,7 @@ _ADVICE_BY_CIRCUMSTANCE = {
     "wrote a tool call as text": "The model's calls are not being parsed. Check the tool-call parser and chat template.",
     "handed off": "The agent hands off what it could do itself. Say in the prompt when a hand-off is right.",
     "stopped after": "A look-up fails or finds nothing, and the agent stops. Check its arguments, and have it retry.",
+    "left out the look-up": "Have the agent make that look-up before it decides about {tool}.",
     "made the value up": "Have the agent look {argument} up, or ask for it, before it calls {tool}.",
     "repeated a call": "Have {tool} answer plainly that it is done, or make it ignore a repeat.",
 }

@@ -70,6 +70,8 @@ def suspects(view: GraphView) -> Iterator[Suspect]:
             *_words(kind, list(flags.values())),
             first,
             defect=True,
+            # Without verdicts, it is as much a sign of trouble as the signs that it would be tested against.
+            is_trouble=kind not in _OF_MANNERS,
             timed=all(flag.decision is not None for flag in flags.values()),
             is_blocking=kind in BLOCKING_FLAGS and len(first) >= _NEARLY_ALL * len(view.trajectories),
             details=_details(list(flags.values())),
