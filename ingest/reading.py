@@ -28,7 +28,7 @@ from agent_reach.ingest.run_ids import content_id, numbered
 from agent_reach.ingest.spans.gathering import Gathering, Piece
 from agent_reach.ingest.spans.span import Span
 from agent_reach.ingest.times import UnreadTime
-from agent_reach.messages.unread import Unread, counting_unread, describe_unread
+from agent_reach.messages.unread import Unread, counting_unread, describe_unread, unread_warning
 from agent_reach.model import Addition, Expectation, Label, Run
 from agent_reach.redaction.fingerprint import redact_expectation, redact_run
 from agent_reach.redaction.redactor import Redactor, storable
@@ -255,10 +255,7 @@ class Reading:
 
     def _tell_what_was_left(self) -> None:
         if self._unread:
-            self._notify(
-                f"Not understood, so not analysed: {describe_unread(self._unread)}. Messages with such a role "
-                "are kept as background and such blocks as text. The rest is left out."
-            )
+            self._notify(unread_warning(self._unread))
         for name in self._skipped[:_SKIPPED_SHOWN]:
             _log.info("Skipped %s: it holds no runs.", name)
         if len(self._skipped) > _SKIPPED_SHOWN:

@@ -13,6 +13,12 @@ Unread = Counter[tuple[UnreadKind, str]]
 
 _LONGEST_NAME = 40
 _NAMED = 12
+_FATES = {
+    "role": "A message with such a role is kept as background.",
+    "block": "Such a block is kept as text.",
+    "key": "Such a key is left out.",
+    "record": "Such a record is left out.",
+}
 _current: ContextVar[Unread | None] = ContextVar("unread", default=None)
 
 
@@ -43,3 +49,9 @@ def describe_unread(unread: Unread) -> str:
     if len(ranked) > _NAMED:
         named.append(f"and {len(ranked) - _NAMED:,} more")
     return ", ".join(named)
+
+
+def unread_warning(unread: Unread) -> str:
+    kinds = {kind for kind, _ in unread}
+    fates = (fate for kind, fate in _FATES.items() if kind in kinds)
+    return f"Not understood: {describe_unread(unread)}. {' '.join(fates)}"

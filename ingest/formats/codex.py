@@ -92,7 +92,7 @@ class _Session:
             )
         else:
             if not is_item(kind):
-                note_unread("block", kind)
+                note_unread("record", kind)
             return
         self._is_deciding = False
 

@@ -76,7 +76,8 @@ def test_the_known_fault_comes_first(data, corpus, kind, runs, words):
 def test_intercode_sql(data):
     summary = reach.analyze(data / "intercode-sql")
     assert (summary["runs"], summary["decisions"], summary["verdicts"]["success"]) == (7_236, 58_235, 1_812)
-    assert (summary["looping_runs"], totals(summary)[1], summary["rejected"]) == (4_019, 47_198, 0)
+    # 4,019 runs have one call and its result three times. In one, the call gave a new result in between.
+    assert (summary["looping_runs"], totals(summary)[1], summary["rejected"]) == (4_018, 47_198, 0)
 
 
 def test_mini_swe(data):

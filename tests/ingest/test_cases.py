@@ -4,12 +4,14 @@ cases/expected.json has the right values for each, and says what it is about.
 """
 
 import json
+import random
 from pathlib import Path
 
 import pytest
-from reading import events_of, runs_in
+from reading import events_of, read, runs_in, save
 
 import agent_reach as reach
+from agent_reach.ingest.json_stream import read_records
 from agent_reach.ingest.reading import start_reading
 
 CASES = Path(__file__).parent / "cases"
@@ -41,6 +43,29 @@ def test_everything_in_each_case_is_understood(name):
     reading = start_reading()
     assert list(reading.paths([CASES / name]))
     assert (reading.notices, reading.rejections) == ([], [])
+
+
+def places(value):
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from places(value[key])
+
+
+@pytest.mark.parametrize(
+    "path", [*CASES.glob("*.json*"), *CASES.glob("harbor_job/zip*/*.json")], ids=lambda path: path.name
+)
+def test_a_field_of_the_wrong_type_is_read_or_rejected_and_never_crashes(path):
+    chance = random.Random(path.name)
+    for _ in range(8):
+        with path.open() as file:
+            records = [record.value for record in read_records(file)]
+        holder, key = chance.choice(list(places(records)))
+        holder[key] = chance.choice(
+            [None, 7, -1.5, True, "", "x", [], [None], [[7]], {}, {"type": []}, [{"a": {}}]]
+        )
+        runs, reading = read(save("changed", *([records] if path.read_text().startswith("[") else records)))
+        assert all(each.cause for each in reading.rejections)
+        assert all(isinstance(event.content, str | None) for run in runs for event in run.events)
 
 
 def results(name):

@@ -119,7 +119,7 @@ def _never_past(view: GraphView, tool: str, runs: Mapping[int, int]) -> tuple[st
 def _kind_of_error(call: Call) -> tuple[str, str]:
     """A bare exit code says nothing without the command, and a long error ends in what it quotes."""
     error = call.error or ""
-    return call.action if error.startswith("exit code") else call.tool, error[:_TELLING_LENGTH]
+    return call.action if error.lower().startswith("exit code") else call.tool, error[:_TELLING_LENGTH]
 
 
 def _various_errors(tool: str, sizes: Counter[str], first: Mapping[int, int], *, defect: bool) -> Suspect:
