@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import zlib
+from collections.abc import Iterator
 
 from agent_reach.chat import run_from_chat, run_to_chat
 from agent_reach.expected import expected_to_chat, read_expected_calls
@@ -25,18 +26,26 @@ def pack(run: Run) -> tuple[str, bytes]:
     # Placeholders are numbered for the digest, so a run redacted with another key is still the same run.
     numbers: dict[str, int] = {}
     keyless = PLACEHOLDER.sub(lambda match: f"[{numbers.setdefault(match[0], len(numbers))}]", comparable)
-    return hashlib.sha256(keyless.encode()).hexdigest()[:32], _compress(text.encode())
+    digest = hashlib.sha256()
+    for piece in _encoded(keyless):
+        digest.update(piece)
+    return digest.hexdigest()[:32], _compress(text)
 
 
 def unpack(body: bytes) -> Run:
     return run_from_chat(json.loads(zlib.decompress(body)))
 
 
-def _compress(data: bytes) -> bytes:
+def _encoded(text: str) -> Iterator[bytes]:
+    """In pieces, since encoding text that is not ASCII takes up to four times its length at once."""
+    return (text[start : start + 2**20].encode() for start in range(0, len(text), 2**20))
+
+
+def _compress(text: str) -> bytes:
     # For a small run, clearing zlib's usual tables takes as long as compressing it.
-    window, memory = (14, 6) if len(data) < 2**14 else (zlib.MAX_WBITS, zlib.DEF_MEM_LEVEL)
+    window, memory = (14, 6) if len(text) < 2**14 else (zlib.MAX_WBITS, zlib.DEF_MEM_LEVEL)
     compressor = zlib.compressobj(1, zlib.DEFLATED, window, memory)
-    return compressor.compress(data) + compressor.flush()
+    return b"".join(map(compressor.compress, _encoded(text))) + compressor.flush()
 
 
 def expectation_row(expectation: Expectation) -> tuple[str, str]:

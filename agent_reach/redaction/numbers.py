@@ -29,6 +29,9 @@ _NAME_BACKWARDS = re.compile(
         ((?:[^\W\d](?!(?<=[nrt])\\)|-){1,40}+)(?:[ ]([A-Za-z]{1,20}+))?""",
     re.VERBOSE,
 )
+_GOES_ON_AS_A_WORD = re.compile(
+    r"(?!(?:x|ext)[0-9]{1,6}\b)[A-Za-z]"
+)  # An extension is part of a phone number.
 _SENTENCE_END = re.compile(r"(?<!\b[Nn]o)\. +\Z")
 _CODE_PREFIX = re.compile(r"\b[A-Z]{2,6}-\Z")
 
@@ -51,7 +54,7 @@ def personal_numbers(text: str) -> Iterator[SecretRange]:
         for match in _CARD.finditer(text, start, end):
             if text[max(start, match.start() - 1)] != "." and _passes_luhn(match[0]):
                 yield *match.span(), "card"
-        if text[end : end + 1].isascii() and text[end : end + 1].isalpha():
+        if _GOES_ON_AS_A_WORD.match(text, end):
             continue
         if end - start <= 20 and meaning in ("phone", "card"):
             yield start, end, meaning

@@ -176,7 +176,8 @@ class Redactor:
             text = _INLINE_MEDIA.sub(lambda match: media_digest(match[1], match[0]), text)
         if "\\u" in text:
             text = _ESCAPE.sub(_unescape, text)
-        if len(text) >= 1_024 and max(map(len, text.split()), default=0) >= 1_024:
+        # Splitting is the quicker way to rule it out, but takes ten times the text in memory.
+        if len(text) > _LONG or (len(text) >= 1_024 and max(map(len, text.split()), default=0) >= 1_024):
             text = _BARE_BASE64.sub(_digest_of_base64, text)
         # A placeholder makes a new token edge, which can expose a neighbour that was glued to the secret.
         for _ in range(4):
@@ -207,7 +208,7 @@ class Redactor:
                 hidden = f'"{hidden}"'  # A bare number in JSON becomes a string, so the JSON stays valid.
             pieces += [text[position:start], hidden]
             position = end
-        return "".join(pieces) + text[position:]
+        return "".join([*pieces, text[position:]])
 
 
 def storable(text: str) -> str:

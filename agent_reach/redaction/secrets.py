@@ -12,15 +12,13 @@ from agent_reach.redaction.named import named_secrets
 from agent_reach.redaction.numbers import personal_numbers
 from agent_reach.redaction.shapes import SecretRange, addresses, keys, passwords_in_commands
 
+_PIECE = 2**20
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 
 
 def find_secrets(text: str) -> Iterator[SecretRange]:
     """Ranges may overlap, and come in no order. Of two that are the same, the first has the better kind."""
-    # str.lower() can change the length of non-ASCII text, which would shift every offset.
-    lower = text.lower()
-    if len(lower) != len(text):
-        lower = text.translate(_ASCII_LOWER)
+    lower = _lower(text)
     yield from keys(text, lower)
     yield from passwords_in_commands(text, lower)
     if "@" in text or "%40" in text:
@@ -28,3 +26,11 @@ def find_secrets(text: str) -> Iterator[SecretRange]:
     for start, end in named_secrets(text, lower):
         yield start, end, "secret"
     yield from personal_numbers(text)
+
+
+def _lower(text: str) -> str:
+    """Of the same length, so that offsets hold in both."""
+    if len(text) > _PIECE and not text.isascii():  # str.lower() would take 12 bytes for each character.
+        return "".join(_lower(text[start : start + _PIECE]) for start in range(0, len(text), _PIECE))
+    lower = text.lower()
+    return lower if len(lower) == len(text) else text.translate(_ASCII_LOWER)
