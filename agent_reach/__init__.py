@@ -15,6 +15,7 @@ _EXPORTS = {
     "diff": "agent_reach.api.diff",
     "explain": "agent_reach.api.explain",
     "explore": "agent_reach.api.explore",
+    "flags": "agent_reach.probe.live_flags",
     "flush": "agent_reach.probe.setup",
     "init": "agent_reach.probe.setup",
     "load_seeds": "agent_reach.api.seeds",
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from agent_reach.model import Flag as Flag
     from agent_reach.probe.actions import trace_action as trace_action
     from agent_reach.probe.guard import stats as stats
+    from agent_reach.probe.live_flags import flags as flags
     from agent_reach.probe.patches import patch_anthropic as patch_anthropic
     from agent_reach.probe.patches import patch_httpx as patch_httpx
     from agent_reach.probe.patches import patch_langchain as patch_langchain

@@ -22,6 +22,10 @@ RECORDED = "recorded"
 """Source of a verdict that came with the run, such as a reward."""
 PERSON = "person"
 """Source of a verdict that overrides all others."""
+SAMPLE = "agent-reach:sample"
+"""Source of a person's verdict on a run that the Review page drew at random."""
+JUDGE = "agent-reach:judge"
+"""Source of a model's verdict, which counts only where there is no other."""
 CHECK_FAILED = "check_failed"
 """The kind of flag that holds the reason for which one of the user's checks failed a run."""
 
@@ -131,8 +135,13 @@ Addition = Run | Label | Expectation
 
 
 def resolve_verdict(sources: Sequence[tuple[str, bool]]) -> Verdict:
-    """Any failure wins, unless a person overrides it."""
-    deciding = [done for source, done in sources if source == PERSON] or [done for _, done in sources]
+    """Any failure wins, unless a person overrides it. The judge's verdict counts only where there is no other."""
+    deciding = (
+        [done for source, done in sources if source == PERSON]
+        or [done for source, done in sources if source == SAMPLE]
+        or [done for source, done in sources if source != JUDGE]
+        or [done for _, done in sources]
+    )
     if not deciding:
         return "unknown"
     return "success" if all(deciding) else "failure"

@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from agent_reach.analysis.view import GraphView
-from agent_reach.graph import Cause, Trajectory
+from agent_reach.graph import Cause
 from agent_reach.model import Flag
 
 
-def explanations(view: GraphView) -> list[dict[str, Any]]:
-    """In order of version and run id."""
+def explanations(view: GraphView, whole: GraphView | None = None) -> list[dict[str, Any]]:
+    """In order of version and run id. Risks come from the `whole` project, so that no filter changes them."""
+    whole = whole or view
+    risks, places = whole.risks, {run.key: place for place, run in enumerate(whole.trajectories)}
     runs = sorted(
         zip(view.trajectories, view.causes, strict=True),
         key=lambda each: (each[0].version or "", each[0].run_id),
@@ -19,7 +21,8 @@ def explanations(view: GraphView) -> list[dict[str, Any]]:
         {
             "run_id": run.run_id,
             "version": run.version,
-            "risk": _risk(run),
+            "risk": round(float(risks.chances[places[run.key]]), 6),
+            "risk_reasons": risks.reasons(places[run.key]),
             "flags": list(map(flag_json, run.checked.flags)),
             "cause": cause_json(cause),
         }
@@ -36,9 +39,3 @@ def cause_json(cause: Cause | None) -> dict[str, Any] | None:
         return None
     fields = ("kind", "decision", "tool", "argument", "evidence", "sure", "text")
     return {name: getattr(cause, name) for name in fields}
-
-
-def _risk(run: Trajectory) -> float:
-    """Only an order: it rises with the kinds of flag that the run has, and is no calibrated chance."""
-    signs = len({flag.kind for flag in run.checked.flags}) + run.looping
-    return round(1 - 0.5 ** (1 + signs), 4)

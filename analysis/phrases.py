@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from agent_reach.analysis.causes.expectations import unknown_expected_tools
 from agent_reach.analysis.findings.finding import Finding
 from agent_reach.analysis.project import ProjectAnalysis
+from agent_reach.analysis.risk.estimate import HOW_TO_ESTIMATE
 from agent_reach.analysis.view import GraphView
 from agent_reach.expected import UNREAD
 from agent_reach.graph import Cause
@@ -71,6 +72,7 @@ def notes(analysis: ProjectAnalysis) -> list[str]:
         and not analysis.view.outcomes.failed.all()
     ):
         said += [_NONE_SIGNIFICANT] * (not any(each.significant or each.sure for each in analysis.findings))
+    said += filter(None, [analysis.view.sources.judge_note, _estimate_note(analysis.view)])
     said += filter(None, [explained_note(analysis.view), *_expected_call_notes(analysis)])
     if blank := sum(
         trajectory.metadata.get("content_captured") == "false" for trajectory in analysis.view.trajectories
@@ -90,6 +92,13 @@ def notes(analysis: ProjectAnalysis) -> list[str]:
             "`agent-reach tune` shows whether a lower --threshold suits these runs."
         )
     return said
+
+
+def _estimate_note(view: GraphView) -> str:
+    if view.estimate:
+        return view.estimate.note
+    is_lacking = view.sources.judge_alone or any(run.verdict == "unknown" for run in view.trajectories)
+    return HOW_TO_ESTIMATE if is_lacking else ""
 
 
 def _expected_call_notes(analysis: ProjectAnalysis) -> Iterator[str]:

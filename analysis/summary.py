@@ -47,6 +47,7 @@ def summary(analysis: ProjectAnalysis, rejected: int = 0) -> dict[str, Any]:
         "likeliest_paths": analysis.likeliest,
         "spend": {part: spend._asdict() for part, spend in analysis.spending.items()},
         "explained": view.explained._asdict(),
+        "estimate": view.estimate and view.estimate.to_json(),
         "writes": {
             name: {"calls": use.writes, "refused": use.refused_writes, "basis": use.write_basis}
             for name, use in analysis.tools.items()

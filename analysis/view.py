@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from agent_reach.analysis.causes.explaining import Explained, explained, find_causes
 from agent_reach.analysis.outcomes import Outcomes, judge
+from agent_reach.analysis.risk.estimate import Estimate, estimate, sample_size
+from agent_reach.analysis.risk.risks import Risks, risks_of
+from agent_reach.analysis.risk.sources import Sources
 from agent_reach.graph import Cause, Signature, State, Step, Trajectory, Wording
 from agent_reach.model import FAILED_STATUSES
 from agent_reach.reducer.captions import caption, is_shape
@@ -37,6 +40,21 @@ class GraphView:
     captions: Mapping[str, str]
     others: Sequence[Trajectory] = ()
     """Runs of the project that a filter left out, and that causes may still be found by."""
+    sources: Sources = field(default_factory=Sources)
+
+    @cached_property
+    def risks(self) -> Risks:
+        return risks_of(self.trajectories)
+
+    @cached_property
+    def estimate(self) -> Estimate | None:
+        """Without a random sample there is none, and no risk is worked out."""
+        runs = self.trajectories
+        if not self.sources.drawn:
+            return None
+        verdicts = self.sources.without_judge(runs, [run.verdict for run in runs])
+        size = sample_size(verdicts, [run.key in self.sources.drawn for run in runs])
+        return estimate(verdicts, size, self.risks.chances)
 
     @cached_property
     def causes(self) -> list[Cause | None]:

@@ -52,6 +52,11 @@ def flags(run: Decisions) -> Iterator[Flag]:
         yield from _invented(made, values, seen)
 
 
+def in_call(made: MadeCall, seen: Seen) -> Iterator[Flag]:
+    """For a caller that keeps `seen` up to date itself, as a run goes on."""
+    return _invented(made, list(_particulars(made)), seen)
+
+
 def _invented(made: MadeCall, values: list[tuple[str, str, list[str]]], seen: Seen) -> Iterator[Flag]:
     for name, value, pieces in values:
         if not seen.holds(pieces):

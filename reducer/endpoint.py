@@ -11,14 +11,14 @@ import numpy as np
 from agent_reach.errors import EmbedderError
 from agent_reach.reducer.lexical import Vectors
 
-_OPENAI = "https://api.openai.com/v1"
+OPENAI = "https://api.openai.com/v1"
 _ATTEMPTS = 8
 _BATCH = 100  # The most that Gemini is reported to take.
 _REMEDY = "Check OPENAI_BASE_URL, OPENAI_API_KEY and the model's name, or pass --embed-model lexical."
 
 
 def base_url() -> str:
-    return (os.environ.get("OPENAI_BASE_URL") or _OPENAI).rstrip("/")
+    return (os.environ.get("OPENAI_BASE_URL") or OPENAI).rstrip("/")
 
 
 def _batch_size() -> int:
@@ -33,7 +33,7 @@ class EndpointModel:
         self._model = model
         self._batch = _batch_size()
         self._key = os.environ.get("OPENAI_API_KEY", "").strip()
-        if not self._key and base_url() == _OPENAI:
+        if not self._key and base_url() == OPENAI:
             raise EmbedderError(f"{model} needs OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own.")
 
     def __call__(self, texts: Sequence[str]) -> Vectors:

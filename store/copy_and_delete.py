@@ -60,6 +60,8 @@ def delete_unfinished_copy(store: Store, project: str) -> bool:
 def delete_runs(store: Store, project: str, keys: Sequence[str]) -> int:
     """Returns how many there were. Loose spans that are past their time go too, as no exporter may come again."""
     _expire(store, project, time.time() - LOOSE_SECONDS)
+    for key in {mark.subject for mark in store.marks(project) if mark.is_on_run}.intersection(keys):
+        store.remove_mark(project, key)
     return sum(store.write(project, methodcaller("delete_runs", batch)) for batch in _batches(keys, _BATCH))
 
 

@@ -5,7 +5,10 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+
+from agent_reach.model import Flag
 
 CHOICES_FORMAT_VERSION = 1
 CHOICES_FILES = ".project-*.json"
@@ -19,6 +22,8 @@ class ProbeChoices:
     embed_model: str | None = None
     threshold: float | None = None
     redact: tuple[str, ...] = ()
+    on_flag: Callable[[Flag], object] | None = None
+    loop_repeats: int | None = None
 
     @property
     def project_name(self) -> str:

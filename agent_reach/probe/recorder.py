@@ -8,7 +8,7 @@ from collections import OrderedDict, deque
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from agent_reach.probe.folder import Destination
 from agent_reach.probe.grouping import Entry, Grouping
@@ -19,11 +19,15 @@ from agent_reach.probe.run_file import RunFile, encode, write_whole
 from agent_reach.probe.scope import process
 from agent_reach.redaction.redactor import Redactor, storable
 
+if TYPE_CHECKING:
+    from agent_reach.probe.live_flags import Watcher
+
 MAX_QUEUED_BYTES = 96 * 2**20
 MAX_QUEUED_NOTES = 400_000
 WRITE_SECONDS = 0.1
 SETTLE_SECONDS = 0.1
 LAST_SEND_SECONDS = 3.0
+LAST_FLAG_SECONDS = 2.0
 _REMEMBERED_RUNS = 20_000
 
 
@@ -48,8 +52,13 @@ class Recorder:
         self._open_due = 0.0
         self._versions: OrderedDict[str, str | None] = OrderedDict()
         self._thread = threading.Thread(target=self._work, name="agent-reach-writer", daemon=True)
+        self._watcher: Watcher | None = None
 
     def start(self) -> None:
+        if self.choices.on_flag is not None:
+            from agent_reach.probe.live_flags import Watcher
+
+            self._watcher = Watcher(self.choices.on_flag, self.choices.loop_repeats)
         self._thread.start()
 
     @property
@@ -73,6 +82,8 @@ class Recorder:
         deadline = time.monotonic() + seconds
         if not self._ask(seconds, rest=True, stop=stop):
             return False
+        if self._watcher:
+            self._watcher.drain(min(LAST_FLAG_SECONDS, (deadline - time.monotonic()) / 2), close=stop)
         if stop:  # What is on disk is safe, so the network gets less of the deadline.
             deadline = min(deadline, time.monotonic() + LAST_SEND_SECONDS)
         return self.destination.drain(deadline, patient=not stop)
@@ -144,9 +155,12 @@ class Recorder:
 
     def _write_run(self, entry: Entry, *, last: bool) -> None:
         draft, transcript = entry.draft, entry.draft.transcript
+        run = draft.run()
+        if self._watcher:
+            self._watcher.show(draft, run, is_whole=last)
         entry.file = entry.file or RunFile(self.destination.place("part" if draft.is_guest else "run"))
         is_new = not entry.file.size
-        entry.file.write(run := draft.run(), transcript.changed)
+        entry.file.write(run, transcript.changed)
         transcript.changed = len(run.events)
         if is_new:
             counts["runs"] += 1

@@ -7,10 +7,11 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 
+from agent_reach.model import Flag
 from agent_reach.probe.folder import Destination, Folder
 from agent_reach.probe.guard import counts, fault, guarded, log, stats, warn
 from agent_reach.probe.init_options import ProbeChoices
@@ -33,6 +34,8 @@ def init(
     embed_model: str | None = None,
     reach_threshold: float | None = None,
     redact: Iterable[str] = (),
+    on_flag: Callable[[Flag], object] | None = None,
+    loop_repeats: int | None = None,
 ) -> None:
     """Start recording. A bad setting gives a warning, never an exception.
 
@@ -44,6 +47,9 @@ def init(
         embed_model: The embedder that `analyze --session-dir` uses.
         reach_threshold: The threshold that `analyze --session-dir` uses.
         redact: Regular expressions for more text to hide.
+        on_flag: Is given each stuck loop, call written as text and invented argument while its run goes on,
+            on a thread of its own. The flag also has the `run_id`.
+        loop_repeats: How many repeats make a loop for `on_flag`: 5 unless given, and at least 3.
     """
     try:
         shutdown()
@@ -55,6 +61,8 @@ def init(
             embed_model=as_name(embed_model),
             threshold=_threshold(reach_threshold),
             redact=(redact,) if isinstance(redact, str) else tuple(redact),
+            on_flag=_callback(on_flag),
+            loop_repeats=loop_repeats,
         )
         if _patterns_compile(choices.redact) and _start(choices):
             process.version = choices.version
@@ -95,6 +103,13 @@ def _threshold(given: float | None) -> float | None:
         warn(f"reach_threshold is a cosine above 0 and at most 1, so {given!r} is ignored.")
         return None
     return threshold
+
+
+def _callback(given: Callable[[Flag], object] | None) -> Callable[[Flag], object] | None:
+    if given is None or callable(given):
+        return given
+    warn(f"on_flag must be a function, so this {type(given).__name__} is ignored.")
+    return None
 
 
 def _patterns_compile(patterns: Iterable[str]) -> bool:

@@ -38,16 +38,20 @@ def argument_gaps(given: Mapping[str, Any], needed: Mapping[str, Any], *, one_ke
     for name in {**needed, **given}:
         one, other = given.get(name), needed.get(name)
         if not one_key:
-            one, other = _without_hashes(one), _without_hashes(other)
+            one, other = without_hashes(one), without_hashes(other)
         if one == other or comparable(one) == comparable(other):
             continue
         if other in _EMPTY or alike(one, other):
             gaps[name] = "detail"
-        elif one not in _EMPTY and isinstance(other, str) and _FREE_TEXT.search(other):
+        elif one not in _EMPTY and is_free_text(other):
             gaps[name] = "text"
         else:
             gaps[name] = "value"
     return gaps
+
+
+def is_free_text(value: Any) -> bool:
+    return isinstance(value, str) and bool(_FREE_TEXT.search(value))
 
 
 def alike(one: Any, other: Any) -> bool:
@@ -79,9 +83,9 @@ def _spelling(value: Hashable) -> str:
     return f"{value.normalize():f}" if isinstance(value, Decimal) else str(value)
 
 
-def _without_hashes(value: Any) -> Any:
+def without_hashes(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {name: _without_hashes(item) for name, item in value.items()}
+        return {name: without_hashes(item) for name, item in value.items()}
     if isinstance(value, list):
-        return list(map(_without_hashes, value))
+        return list(map(without_hashes, value))
     return PLACEHOLDER.sub(r"[\1]", value) if isinstance(value, str) else value

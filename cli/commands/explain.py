@@ -10,7 +10,7 @@ import click
 from agent_reach.cli import options
 from agent_reach.cli.output import Stages, say, set_aside, write_text
 from agent_reach.errors import InputError
-from agent_reach.graph import Filter
+from agent_reach.graph import EVERYTHING, Filter
 
 if TYPE_CHECKING:
     from agent_reach.ingest.settings import Choices
@@ -43,12 +43,14 @@ def command(
     where: Filter,
     rejected: str | None,
 ) -> None:
-    """Say why each run failed."""
+    """Say why each run failed, and which runs without a verdict are likeliest to have."""
     from agent_reach.analysis.examples import comparisons
     from agent_reach.analysis.explanations import explanations
+    from agent_reach.analysis.project import read_view
     from agent_reach.api.opening import viewed
     from agent_reach.ingest.reading import start_reading
     from agent_reach.report.explanation_text import all_runs_text, one_run_text
+    from agent_reach.report.risk_text import risks_text
 
     reading = start_reading(choices.rules, check=check)
     try:
@@ -67,12 +69,15 @@ def command(
         ):
             chosen = [run for run, each in enumerate(view.trajectories) if each.run_id == run_id]
             compared = comparisons(store, stored, view, chosen)
+            whole = view if where == EVERYTHING else read_view(store, project)[1]
     finally:
         set_aside(reading.rejections, rejected, beside=json_output)
     if run_id is not None and not chosen:
         raise InputError(f"There is no run {run_id!r} among these {len(view.trajectories):,}.")
     if json_output:
-        lines = (line for line in explanations(view) if run_id in (None, line["run_id"]))
+        lines = (line for line in explanations(view, whole) if run_id in (None, line["run_id"]))
         write_text(json_output, "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines))
     if json_output != "-":
-        say("\n\n".join(one_run_text(view, run, compared.get(run)) for run in chosen) or all_runs_text(view))
+        texts = [one_run_text(view, run, compared.get(run)) for run in chosen] or [all_runs_text(view)]
+        among = [view.trajectories[run] for run in chosen] or view.trajectories
+        say("\n\n".join(filter(None, [*texts, risks_text(whole, among)])))

@@ -1,0 +1,31 @@
+"""The runs without a verdict that are likeliest to have failed."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from agent_reach.analysis.project import ProjectAnalysis
+from agent_reach.report.sections import Section
+
+_LISTED = 8
+
+
+def _context(analysis: ProjectAnalysis) -> dict[str, Any] | None:
+    view = analysis.view
+    unverified = np.array([run.verdict == "unknown" for run in view.trajectories], bool)
+    if not unverified.any():
+        return None
+    return {"risks": view.risks, "likeliest": view.risks.likeliest(unverified)[:_LISTED]}
+
+
+SECTION = Section(
+    "risk",
+    "Likeliest failures without a verdict",
+    15,
+    "sections/risk.html",
+    _context,
+    "Risk",
+    on_overview=True,
+)

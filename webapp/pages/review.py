@@ -1,0 +1,151 @@
+"""The Review page: label one run at a time, from the likeliest failures or from a random sample."""
+
+from __future__ import annotations
+
+import json
+import time
+from dataclasses import asdict
+from operator import methodcaller
+
+from flask import Blueprint, redirect, request
+from werkzeug.exceptions import BadRequest, NotFound
+from werkzeug.wrappers import Response
+
+from agent_reach.analysis.examples import readable
+from agent_reach.analysis.risk.estimate import SMALLEST_SAMPLE
+from agent_reach.analysis.risk.review import review
+from agent_reach.analysis.risk.risks import Evidence
+from agent_reach.graph import EVERYTHING, Trajectory, run_key
+from agent_reach.model import JUDGE, PERSON, SAMPLE, Label
+from agent_reach.redaction.redactor import Redactor
+from agent_reach.store.marks import Mark
+from agent_reach.webapp.cached_analysis import CachedAnalysis
+from agent_reach.webapp.pages import Navigation
+from agent_reach.webapp.request import (
+    backend,
+    changed,
+    current_analysis,
+    current_filter,
+    current_project,
+    link,
+    project_name,
+    render_page,
+)
+from agent_reach.webapp.transcript import turns
+
+blueprint = Blueprint("review", __name__)
+NAVIGATION = Navigation("Review", "review.page", 45)
+
+_SOURCES = {"likeliest": PERSON, "random": SAMPLE}
+_MOST_UNDONE = 20
+_LONGEST_NOTE = 2_000
+
+
+@blueprint.get("/review")
+def page() -> str:
+    queue, shown, store = _queue(), _runs_at_hand(), backend().store
+    runs = shown.analysis.view.trajectories
+    now = review(runs, shown.keep("evidence", lambda: Evidence(runs)), store.labels(project_name()))
+    waiting = now.random if queue == "random" else now.likeliest
+    if (where := current_filter()) != EVERYTHING:
+        chosen = set(store.keys(project_name(), where))
+        waiting = [run for run in waiting if runs[run].key in chosen]
+    # A run whose label was just undone comes first, and skipped ones last.
+    skipped = {mark.subject: mark.time for mark in store.marks(project_name()) if mark.kind == "skipped"}
+    undone = request.args.get("run")
+    run = min(waiting, key=lambda run: (runs[run].key != undone, skipped.get(runs[run].key, 0)), default=None)
+    stored = next(iter(store.runs(project_name(), [] if run is None else [runs[run].key])), None)
+    return render_page(
+        "pages/review.html",
+        shown,
+        queue_name=queue,
+        review=now,
+        run=run,
+        waiting=len(waiting),
+        trajectory=stored and stored.trajectory,
+        turns=stored
+        and turns(shown.analysis, stored.trajectory, readable(shown.analysis.project, stored.body)),
+        was_skipped=stored and stored.trajectory.key in skipped,
+        trail=_trail(),
+        smallest_sample=SMALLEST_SAMPLE,
+        longest_note=_LONGEST_NOTE,
+    )
+
+
+@blueprint.post("/review/<key>/verdict")
+def answer(key: str) -> Response:
+    queue, chosen, note = _queue(), request.form.get("answer"), request.form.get("note", "").strip()
+    if chosen == "undo":
+        return _undo(_trajectory(key))
+    if chosen not in ("success", "failure", "skip"):
+        raise BadRequest("`answer` must be success, failure, skip or undo.")
+    if len(note) > _LONGEST_NOTE:
+        raise BadRequest(f"A note takes at most {_LONGEST_NOTE:,} characters.")
+    run, store, project = _trajectory(key), backend().store, project_name()
+    if chosen != "skip":
+        label = Label(run.run_id, chosen == "success", _SOURCES[queue], run.version or "")
+        store.write(project, methodcaller("put_labels", [label]))
+        changed(project)
+    rules = backend().choices.rules
+    note = Redactor(rules.redact if rules else ()).text(note) or _notes().get(key, "")
+    if note or chosen == "skip":
+        store.put_mark(project, Mark(key, "skipped" if chosen == "skip" else "note", note, time.time()))
+    else:
+        store.remove_mark(project, key)
+    trail = [*(each for each in _trail() if each != key), key][-_MOST_UNDONE:]
+    return redirect(link("review.page", queue=queue, trail=".".join(trail)), 303)
+
+
+def _undo(run: Trajectory) -> Response:
+    trail = [key for key in _trail() if key != run.key]
+    label = Label(run.run_id, False, _SOURCES[_queue()], run.version or "")
+    backend().store.write(project_name(), methodcaller("remove_labels", [label]))
+    backend().store.remove_mark(project_name(), run.key)
+    changed(project_name())
+    return redirect(link("review.page", queue=_queue(), trail=".".join(trail) or None, run=run.key), 303)
+
+
+@blueprint.get("/review/labels.jsonl")
+def download() -> Response:
+    """People's and the judge's labels, as `--labels` reads them."""
+    labels, notes = backend().store.labels(current_project().name), _notes()
+    lines = []
+    for label in sorted(labels, key=lambda label: (label.version or "", label.run_id, label.source)):
+        if label.source in (PERSON, SAMPLE, JUDGE):
+            note = label.source != JUDGE and notes.get(run_key(label.version, label.run_id))
+            lines.append(
+                json.dumps(asdict(label) | ({"note": note} if note else {}), ensure_ascii=False) + "\n"
+            )
+    attachment = {"Content-Disposition": 'attachment; filename="labels.jsonl"'}
+    return Response("".join(lines), mimetype="application/jsonl", headers=attachment)
+
+
+def _runs_at_hand() -> CachedAnalysis:
+    """A label changes no run, so the next one is offered without waiting for a new analysis."""
+    project, last = current_project(), backend().analyses.last(project_name(), EVERYTHING)
+    if last and last.analysis.project.generation == project.generation:
+        keys = [run.key for run in last.analysis.view.trajectories]
+        if keys and _trail() and keys == backend().store.keys(project.name):
+            return last
+    return current_analysis(where=EVERYTHING, fresh=not _trail(), hurried=True)
+
+
+def _queue() -> str:
+    if (queue := request.args.get("queue", "likeliest")) not in _SOURCES:
+        raise BadRequest("`queue` must be likeliest or random.")
+    return queue
+
+
+def _trail() -> list[str]:
+    """The keys of the runs just answered in this tab, which Undo walks back through."""
+    return list(filter(None, request.args.get("trail", "").split(".")))[-_MOST_UNDONE:]
+
+
+def _notes() -> dict[str, str]:
+    return {mark.subject: mark.text for mark in backend().store.marks(project_name()) if mark.is_on_run}
+
+
+def _trajectory(key: str) -> Trajectory:
+    for stored in backend().store.runs(project_name(), [key]):
+        return stored.trajectory
+    raise NotFound(f"Project {project_name()!r} has no such run. It may have been deleted.")
