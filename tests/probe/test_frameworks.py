@@ -37,7 +37,8 @@ def test_a_node_that_bounces_is_a_stuck_loop(recorded):
         )
     [run] = recorded()
     assert (actions(run), run.ending) == (["write", "review"] * 4, "max_turns")
-    assert max(call.repeat for step in walk(run).steps for call in step.calls) == 4
+    # The second `write` has a new input, so it is a new effect, and the loop begins there.
+    assert [call.repeat for step in walk(run).steps for call in step.calls] == [0, 0, 1, 1, 2, 2, 3, 3]
 
 
 def test_an_interrupt_is_no_failure_and_its_thread_is_one_run(recorded):
