@@ -14,6 +14,9 @@ from agent_reach.values import compact_json
 REPLY = "reply"
 """The action of a decision that calls no tool and addresses no other agent."""
 
+MALFORMED_REPLY = "malformed_reply"
+"""A reply that the agent's harness refused is recorded as a failed call of this name."""
+
 
 def stable_id(prefix: str, *parts: Any, length: int = 16) -> str:
     text = json.dumps(parts, separators=(",", ":"))

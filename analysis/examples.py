@@ -14,9 +14,9 @@ from agent_reach.analysis.findings.finding import Finding
 from agent_reach.analysis.metrics.states import ShownState
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.view import GraphView
-from agent_reach.graph import Cause, Project, Settings, Trajectory
+from agent_reach.graph import MALFORMED_REPLY, Cause, Project, Settings, Trajectory
 from agent_reach.ingest.prepare import Preparer
-from agent_reach.model import FAILED_STATUSES, Event, Run
+from agent_reach.model import FAILED_STATUSES, Event, Run, ToolCall
 from agent_reach.reducer.lexical import words
 from agent_reach.store.bodies import unpack
 from agent_reach.store.protocol import Store
@@ -201,8 +201,12 @@ def exchange(trajectory: Trajectory, run: Run, stop: int) -> Excerpt:
 def line(event: Event, *, marked: bool = False, longest: int = _LONGEST_LINE) -> Line:
     speaker = event.tool if event.role == "tool" else event.agent
     speaker = speaker or {"assistant": "agent", "tool": "result"}.get(event.role, event.role)
-    calls = tuple(_shorten(f"{call.name}({_arguments(call.arguments)})", longest) for call in event.calls)
     text = _shorten((event.content or "").strip(), longest)
+    calls = tuple(
+        _shorten(f"{call.name}({'…' if _is_quoted(call, text) else _arguments(call.arguments)})", longest)
+        for call in event.calls
+        if call.name != MALFORMED_REPLY
+    )
     return Line(
         event.role,
         f"{speaker} → {event.recipient}" if event.recipient else speaker,
@@ -234,6 +238,14 @@ def _state_places(view: GraphView) -> dict[str, list[Place]]:
 
 def _in_turn(groups: Sequence[list[Place]]) -> list[Place]:
     return [group[turn] for turn in range(_EXAMPLES) for group in groups if turn < len(group)][:_EXAMPLES]
+
+
+def _is_quoted(call: ToolCall, text: str) -> bool:
+    """Whether the reply itself holds the call's command in a code block, as with agents that write their calls."""
+    values = list(call.arguments.values()) if isinstance(call.arguments, dict) else [call.arguments]
+    return (
+        len(values) == 1 and isinstance(values[0], str) and "```" in text and f"\n{values[0].strip()}" in text
+    )
 
 
 def _arguments(arguments: object) -> str:

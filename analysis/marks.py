@@ -3,28 +3,39 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from agent_reach.analysis.findings.following import with_runs
+from agent_reach.analysis.findings.standing import Standing, standings
 from agent_reach.analysis.project import ProjectAnalysis, read_view
+from agent_reach.analysis.view import GraphView
 from agent_reach.store.marks import Mark
 from agent_reach.store.protocol import Store
 
 
 def renamed(analysis: ProjectAnalysis, marks: Iterable[Mark]) -> ProjectAnalysis:
-    return with_names(analysis, state_names(analysis, marks))
+    return with_names(analysis, state_names(analysis.view, marks))
 
 
-def state_names(analysis: ProjectAnalysis, marks: Iterable[Mark]) -> dict[str, str]:
+def marked(analysis: ProjectAnalysis, marks: Sequence[Mark]) -> tuple[ProjectAnalysis, list[Standing]]:
+    """The analysis with its names and any finding that has come back, and where each finding stands."""
+    listed = standings(analysis.view, analysis.findings, marks)
+    named = renamed(replace(analysis, findings=[each.finding for each in listed]), marks)
+    return named, [
+        each._replace(finding=finding) for each, finding in zip(listed, named.findings, strict=True)
+    ]
+
+
+def state_names(view: GraphView, marks: Iterable[Mark]) -> dict[str, str]:
     """A named state that has since been folded lends its name, unless the state it joined has its own."""
-    shown = analysis.view.shown
+    shown = view.shown
     given = sorted(
         (mark for mark in marks if mark.kind == "name"),
-        key=lambda mark: (mark.subject in analysis.states, mark.time),
+        key=lambda mark: (mark.subject in view.captions, mark.time),
     )
     names = {shown.get(mark.subject, mark.subject): mark.text for mark in given}
-    return {state: name for state, name in names.items() if state in analysis.states}
+    return {state: name for state, name in names.items() if state in view.captions}
 
 
 def with_names(analysis: ProjectAnalysis, names: Mapping[str, str]) -> ProjectAnalysis:
@@ -38,7 +49,7 @@ def with_names(analysis: ProjectAnalysis, names: Mapping[str, str]) -> ProjectAn
 
     return replace(
         analysis,
-        view=replace(analysis.view, captions={**analysis.view.captions, **names}),
+        view=analysis.view.named(names),
         states={
             key: replace(state, caption=names[key]) if key in names else state
             for key, state in analysis.states.items()

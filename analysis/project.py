@@ -14,7 +14,7 @@ from agent_reach.analysis.metrics.states import ShownState, ShownTransition, sho
 from agent_reach.analysis.metrics.tools import ToolUse, tool_use
 from agent_reach.analysis.view import GraphView, make_view
 from agent_reach.errors import StoreError
-from agent_reach.graph import EVERYTHING, Filter, Project, Spend, Trajectory
+from agent_reach.graph import EVERYTHING, Filter, Project, Spend
 from agent_reach.reducer.fold import Fold
 from agent_reach.store.algorithms import GraphAlgorithms, Structure
 from agent_reach.store.protocol import Store
@@ -61,26 +61,36 @@ def read_view(store: Store, name: str, where: Filter = EVERYTHING) -> tuple[Proj
             # On a server, a run can be replaced or the states rebuilt between these reads.
             if all(stop.state in shown for trajectory in trajectories for stop in trajectory.path.stops):
                 view = make_view(with_expectations(store, project, trajectories), states, wordings, shown)
-                return project, replace(view, others=_good_runs_left_out(store, name, where, trajectories))
+                return project, view if where == EVERYTHING else _within_project(store, name, view)
             if store.project(name) == project:
                 raise StoreError(
                     f"Runs of {name!r} visit states that are missing. Run `agent-reach rebuild`."
                 )
 
 
-def _good_runs_left_out(store: Store, name: str, where: Filter, chosen: list[Trajectory]) -> list[Trajectory]:
-    """A good trial counts in any version, so a filter does not change a run's sure cause."""
-    if where == EVERYTHING:
-        return []
-    keys = {trajectory.key for trajectory in chosen}
-    return [each for each in store.trajectories(name, Filter(verdicts=("success",))) if each.key not in keys]
+def _within_project(store: Store, name: str, view: GraphView) -> GraphView:
+    """A filter changes neither what a state is called, nor the good trials that a run's cause is found by."""
+    everything = store.trajectories(name)
+    placed = [each for each in everything if all(stop.state in view.shown for stop in each.path.stops)]
+    whole, keys = (
+        make_view(placed, view.states, view.wordings, view.shown),
+        {each.key for each in view.trajectories},
+    )
+    return replace(
+        view,
+        captions={state: whole.captions.get(state, own) for state, own in view.captions.items()},
+        others=[each for each in everything if each.verdict == "success" and each.key not in keys],
+    )
 
 
-def analyse_project(store: Store, name: str, where: Filter = EVERYTHING) -> ProjectAnalysis:
+def analyse_project(
+    store: Store, name: str, where: Filter = EVERYTHING, *, publish: bool = True
+) -> ProjectAnalysis:
+    """Unless `publish` is false, the causes of a whole project are written back for Cypher."""
     with store.snapshot():
         project, view = read_view(store, name, where)
         algorithms = store.algorithms(name, where, view.shown)
-    if where == EVERYTHING:
+    if publish and where == EVERYTHING:
         publish_causes(store, project, view)
     return analyse_view(project, view, algorithms)
 

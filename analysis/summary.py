@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
+from agent_reach.analysis.findings.evidence import evidence
 from agent_reach.analysis.findings.finding import Finding
 from agent_reach.analysis.findings.suspects.causes import commonest_cause
 from agent_reach.analysis.metrics.agents import agent_matrix, channel_json
@@ -12,7 +13,7 @@ from agent_reach.analysis.metrics.clusters import FailurePath
 from agent_reach.analysis.metrics.coverage import coverage
 from agent_reach.analysis.metrics.reach import reach_summary
 from agent_reach.analysis.outcomes import Runs
-from agent_reach.analysis.phrases import evidence, notes, strength
+from agent_reach.analysis.phrases import notes, strength
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.view import GraphView
 from agent_reach.model import ENDINGS, VERDICTS
@@ -84,7 +85,7 @@ def _finding(finding: Finding, view: GraphView) -> dict[str, Any]:
         "lead": finding.lead,
         "tool": finding.tool,
         "argument": finding.argument,
-        "details": list(finding.details),
+        "details": list(map(str, finding.details)),
         "strength": strength(finding),
         "p_value": finding.p_value and float(f"{finding.p_value:.3g}"),
         "accounts_for": finding.accounts_for and round(finding.accounts_for, 1),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,6 +40,16 @@ class GraphView:
     captions: Mapping[str, str]
     others: Sequence[Trajectory] = ()
     """Runs of the project that a filter left out, and that causes may still be found by."""
+    names: Mapping[str, str] = field(default_factory=dict)
+    """What people have called states. `captions` shows these already."""
+
+    def named(self, names: Mapping[str, str]) -> GraphView:
+        return replace(self, captions={**self.captions, **names}, names=names) if names else self
+
+    def own_caption(self, state: str, gist: str) -> str:
+        """For showing beside particular runs: their own words, where the state's caption may quote another run."""
+        return self.names.get(state) or caption(self.signatures[state], gist)
+
     sources: Sources = field(default_factory=Sources)
 
     @cached_property

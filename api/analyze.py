@@ -12,6 +12,7 @@ from agent_reach.analysis.examples import Examples, choose_examples
 from agent_reach.analysis.graphjson import graph_json
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.summary import summary
+from agent_reach.api.brief import brief_of
 from agent_reach.api.opening import File, Progress, analysed, choices_of, path_names, quietly
 from agent_reach.graph import EVERYTHING, Filter
 from agent_reach.ingest.own_checks import Checks
@@ -43,7 +44,9 @@ class Analysis(dict[str, Any]):
 
     def html(self) -> str:
         """The report, as one page that works offline."""
-        return render_report(self._analysis, self._examples, self._title, self._rejections, self._notices)
+        analysis, examples = self._analysis, self._examples
+        briefs = {each.id: brief_of(analysis, each, examples[each.id], None) for each in analysis.findings}
+        return render_report(analysis, examples, self._title, self._rejections, self._notices, briefs)
 
     def graph_json(self) -> dict[str, Any]:
         return graph_json(self._analysis, self._setup)

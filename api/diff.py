@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -126,10 +127,16 @@ def _placed(source: Source, db: File | None, project: str, choices: Choices) -> 
         with closing(open_store(os.fspath(db), create=False)) as store:
             existing_project(store, project)
             side = version_side(store, project, storable(name))
+        side = replace(side, bodies=partial(_stored_bodies, os.fspath(db), project))
     else:
         raise InputError(f"{name}: no such file or folder. If it is a version, name its database with --db.")
     choices.confirm(Project(side.name, side.settings, 0, ""))
     return _labelled(side, source.reading.labels(source.labels)) if source.labels else side
+
+
+def _stored_bodies(db: str, project: str, keys: Sequence[str]) -> dict[str, bytes]:
+    with closing(open_store(db, create=False)) as store:
+        return dict(store.bodies(project, keys))
 
 
 def _export_in(name: str) -> Mapping[str, Any] | None:
@@ -183,6 +190,7 @@ def _reduced(
             store.trajectories(DEFAULT_PROJECT),
         )
         states, wordings = store.states(DEFAULT_PROJECT), store.wordings(DEFAULT_PROJECT)
+        bodies = dict(store.bodies(DEFAULT_PROJECT, [each.key for each in trajectories if each.task_id]))
         sides = {}
         for index, source in sources.items():
             tag = _TAGS[index]
@@ -197,7 +205,15 @@ def _reduced(
                 if (each.run_id or tag).startswith(tag)
             ]
             own, setup = expecting(own, given, settings.rules), read_setup(store, DEFAULT_PROJECT, own)
-            sides[index] = Side(storable(", ".join(source.names)), settings, own, states, wordings, setup)
+            sides[index] = Side(
+                storable(", ".join(source.names)),
+                settings,
+                own,
+                states,
+                wordings,
+                setup,
+                bodies=lambda keys: bodies,
+            )
         return sides
 
 

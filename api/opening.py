@@ -10,7 +10,8 @@ from dataclasses import replace
 from itertools import chain
 
 from agent_reach.analysis.causes.expectations import unknown_expected_tools
-from agent_reach.analysis.marks import renamed
+from agent_reach.analysis.findings.finding import Finding
+from agent_reach.analysis.marks import marked
 from agent_reach.analysis.project import ProjectAnalysis, analyse_project, publish_causes, read_view
 from agent_reach.analysis.view import GraphView
 from agent_reach.errors import InputError
@@ -40,6 +41,16 @@ def choices_of(embed_model: str | None, threshold: float | None, rules: File | N
     return Choices(embed_model, threshold, load_rules(rules) if rules else None)
 
 
+def finding_by_id(analysis: ProjectAnalysis, wanted: str) -> Finding:
+    for finding in analysis.findings:
+        if wanted == finding.id or wanted in finding.stands_for:
+            return finding
+    first = "".join(f"\n  {each.id}  {each.title}" for each in analysis.findings[:5])
+    raise InputError(
+        f"These runs have no finding with the id {wanted[:80]!r}.{' The first are:' * bool(first)}{first}"
+    )
+
+
 def read_items(
     reading: Reading, names: Sequence[str], labels: Sequence[Label | Expectation], progress: Progress
 ) -> Iterator[Addition]:
@@ -63,7 +74,7 @@ def analysed(
 ) -> Iterator[tuple[Store, ProjectAnalysis]]:
     """With a database, the paths are ingested and the whole project is analysed."""
     with _filled(names, reading, labels, db, project, choices, progress) as store:
-        analysis = renamed(analyse_project(store, project, where), store.marks(project))
+        analysis = marked(analyse_project(store, project, where), store.marks(project))[0]
         _require_runs(analysis.view, project, where)
         yield store, analysis
 

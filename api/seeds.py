@@ -7,13 +7,11 @@ import json
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from agent_reach.analysis.examples import load_runs
 from agent_reach.analysis.project import ProjectAnalysis
-from agent_reach.api.opening import File, analysed, choices_of, path_names
+from agent_reach.api.opening import File, analysed, choices_of, finding_by_id, path_names
 from agent_reach.errors import InputError
 from agent_reach.ingest.files import as_text, open_bytes
 from agent_reach.ingest.json_stream import read_records
@@ -21,7 +19,7 @@ from agent_reach.ingest.reading import start_reading
 from agent_reach.ingest.settings import DEFAULT_PROJECT
 from agent_reach.messages import read_messages
 from agent_reach.regression.replay import Replay, judge_trial, recorded_line, replay_of, with_stand_ins
-from agent_reach.regression.seeds.choosing import choose_cases
+from agent_reach.regression.seeds.choosing import choose_cases, why_no_seeds
 from agent_reach.regression.seeds.records import SEEDS_FORMAT_VERSION, seed_records
 from agent_reach.regression.trial import Trial
 from agent_reach.store.protocol import Store
@@ -32,7 +30,9 @@ class Seed(dict[str, Any]):
     """One regression case: what its line of the seeds file holds, as a dict. Its `str` is a short name."""
 
     def __str__(self) -> str:
-        return f"{self['id']}-{self['trap'].get('kind') or 'failure'}"
+        return (
+            f"{self['id']}-{self['trap'].get('kind') or (self.get('cause') or {}).get('kind') or 'failure'}"
+        )
 
     def replay(
         self,
@@ -79,6 +79,7 @@ def seeds(
     paths: File | Iterable[File] = (),
     *,
     limit: int | None = None,
+    finding: str | None = None,
     labels: File | None = None,
     check: str | Callable[[dict[str, Any]], object] | None = None,
     rules: File | None = None,
@@ -87,18 +88,22 @@ def seeds(
     embed_model: str | None = None,
     threshold: float | None = None,
 ) -> list[Seed]:
-    """Turn failed runs into regression cases, as `agent-reach seeds` does."""
+    """Turn failed runs into regression cases, as `agent-reach seeds` does. `finding` is the id of one."""
     choices = choices_of(embed_model, threshold, rules)
     reading = start_reading(choices.rules, check=check)
     with analysed(
         path_names(paths), reading, labels=labels, db=db, project=project, choices=choices
     ) as opened:
-        return seeds_of(*opened, limit)
+        return seeds_of(*opened, limit, finding)
 
 
-def seeds_of(store: Store, analysis: ProjectAnalysis, limit: int | None) -> list[Seed]:
-    load = partial(load_runs, store, analysis)
-    return list(map(Seed, seed_records(analysis.view, choose_cases(analysis, limit), load)))
+def seeds_of(
+    store: Store, analysis: ProjectAnalysis, limit: int | None, finding: str | None = None
+) -> list[Seed]:
+    found = finding_by_id(analysis, finding) if finding else None
+    if found and (reason := why_no_seeds(analysis.view, found)):
+        raise InputError(f"The finding “{found.title}” has no seeds. {reason}")
+    return list(map(Seed, seed_records(store, analysis, choose_cases(analysis, limit, found))))
 
 
 def load_seeds(path: File) -> list[Seed]:

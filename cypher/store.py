@@ -163,6 +163,10 @@ class Neo4jStore:
     def remove_mark(self, project: str, subject: str) -> None:
         self.connection.write(query("remove_mark"), project=project, subject=subject)
 
+    def hold_alerts(self, project: str, subjects: Sequence[str], until: float, free_by: float) -> list[str]:
+        values = {"project": project, "subjects": sorted(subjects), "until": until, "free_by": free_by}
+        return [subject for (subject,) in self.connection.write(query("hold_alerts"), **values)]
+
     def bundles(self, project: str) -> Neo4jBundles:
         return Neo4jBundles(partial(self._read, project=project))
 

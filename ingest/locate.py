@@ -36,15 +36,29 @@ class Locator:
         self._met = {
             stop.situation: stop.state for trajectory in trajectories for stop in trajectory.path.stops
         }
+        # Two stored runs may have met it on either side of that opening, so each keeps its own states.
+        self._stored = {
+            (run.run_id, stop.situation): stop.state
+            for run in trajectories
+            for stop in run.path.stops
+            if stop.state != self._met[stop.situation]
+        }
 
     def locate(self, runs: Sequence[Run]) -> list[list[str | None]]:
         """For each run, the shown state before each decision and then after the last. None where none fits."""
         walks = [walk(self._preparer.interpret(run)).situations for run in runs]
         distinct = dict.fromkeys(situation for situations in walks for situation in situations)
-        found = {each: self._fold.shown.get(self._met.get(situation_id(each), "")) for each in distinct}
+        ids = {each: situation_id(each) for each in distinct}
+        found = {each: self._fold.shown.get(self._met.get(ids[each], "")) for each in distinct}
         if unmet := [situation for situation, state in found.items() if state is None]:
             found |= self._nearest(unmet)
-        return [[found[situation] for situation in situations] for situations in walks]
+        return [
+            [
+                self._fold.shown.get(self._stored.get((run.run_id, ids[each]), "")) or found[each]
+                for each in situations
+            ]
+            for run, situations in zip(runs, walks, strict=True)
+        ]
 
     def _nearest(self, situations: list[Situation]) -> dict[Situation, str | None]:
         vectors = GistVectors(self._embedder, (gist for each in situations for gist in each.gists))

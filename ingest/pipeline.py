@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Literal, Protocol
@@ -34,6 +34,8 @@ IngestOutcome = Literal["added", "replaced", "unchanged", "partial"]
 """What became of a run. A partial run is one that was left out because a fuller one is stored."""
 Tally = Counter[IngestOutcome]
 
+_SORTED_RUNS = 10_000
+_SORTED_CHARACTERS = 200_000_000
 BATCH = 500
 
 
@@ -126,6 +128,14 @@ class Pipeline:
         tally = self._merge([], labels, settings)
         for start in range(0, len(prepared), BATCH):
             tally += self._merge(prepared[start : start + BATCH], [], settings)
+        return tally
+
+    def ingest_files(self, items: Iterable[Addition]) -> Tally:
+        """In key order, as `analyze` does, so that both give the same findings. Memory bounds each sorted window."""
+        tally: Tally = Counter()
+        rest = iter(items)
+        for first in rest:
+            tally += self.ingest_in_key_order(_window(chain([first], rest)))
         return tally
 
     def rebuild(self) -> int:
@@ -306,3 +316,13 @@ def _is_partial(prepared: Prepared, stored: Run) -> bool:
         for new, old in zip(run.events, stored.events, strict=False)
     )
     return len(run.events) < len(stored.events) and (is_beginning or run.ending == "unfinished")
+
+
+def _window(items: Iterator[Addition]) -> Iterator[Addition]:
+    runs = size = 0
+    for item in items:
+        yield item
+        if isinstance(item, Run):
+            runs, size = runs + 1, size + sum(len(event.content or "") for event in item.events)
+            if runs >= _SORTED_RUNS or size > _SORTED_CHARACTERS:
+                return

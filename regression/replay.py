@@ -10,13 +10,15 @@ from typing import Any, Literal, NamedTuple
 
 from agent_reach.analysis.metrics.agents import messages_in
 from agent_reach.chat import run_to_chat
+from agent_reach.checks.checker import Checker
 from agent_reach.ingest.prepare import Preparer
 from agent_reach.ingest.rules import Rules
 from agent_reach.messages import read_messages
-from agent_reach.model import RECORDED, Ending, Event, Run
+from agent_reach.model import FAILED_STATUSES, RECORDED, Ending, Event, Run
 from agent_reach.redaction.redactor import PLACEHOLDER, Redactor
 from agent_reach.reducer.situations import Situation, Walk, walk
 from agent_reach.regression.explore.calls import call_key
+from agent_reach.regression.goal import MADE_UP_RESULT, Goal
 from agent_reach.regression.seeds.choosing import worded_alike
 from agent_reach.regression.trial import Played
 from agent_reach.values import as_success
@@ -105,22 +107,67 @@ def judge_trial(
         seed["id"], played.events, ending=_ENDINGS[halt.cause] if halt else None, tools=tuple(seed["tools"])
     )
     run = _interpreted(seed, run)
-    if trap := _trap_met(seed, run, played.given):
+    goal = Goal(seed) if seed.get("goal") else None
+    # Where the failed run missed the goal, that is the test, and a good run is free to stumble on its way.
+    decides = goal is not None and bool((seed.get("cause") or {}).get("sure"))
+    if trap := _trap_met(seed, run, played.given, dead_ends=not decides):
         return JudgedTrial("failed", f"it walked into {trap}", run)
+    is_cut_short = halt is not None and halt.cause == "unanswerable"
+    if goal and (wrong := goal.wrong_write(goal.with_result(run) if is_cut_short else run)):
+        return JudgedTrial("failed", wrong, run)
     if halt:
-        return JudgedTrial("inconclusive" if halt.cause == "unanswerable" else "failed", halt.reason, run)
-    if not any(event.role == "assistant" for event in run.events[played.given :]):
+        return JudgedTrial("inconclusive" if is_cut_short else "failed", halt.reason, run)
+    own = run.events[played.given :]
+    if not any(event.role == "assistant" for event in own):
         return JudgedTrial("failed", "it called no tool and returned no reply", run)
-    if run.ending == seed.get("bad_ending"):
+    if goal and _asks_instead(seed, own):
+        return JudgedTrial("inconclusive", "it asked a question that the recorded user never answered", run)
+    if goal and (missing := goal.missing_write(run)):
+        return JudgedTrial("failed", missing, run)
+    if not decides and run.ending == seed.get("bad_ending"):
         return JudgedTrial("failed", f"it ended in {run.ending} again", run)
     if check and (done := as_success(check(run_to_chat(run)), "the check's answer")) is not None:
         return JudgedTrial("passed" if done else "failed", f"the check {'passed' if done else 'failed'}", run)
     if check:
         return JudgedTrial("inconclusive", "the check gave no verdict", run)
-    return _unchecked(seed, run)
+    judged = (goal and _by_goal(goal, run, decides)) or _by_trap(seed, run)
+    if judged.outcome == "passed" and "goal" in seed and not (_acts(own) or _asks_instead(seed, own)):
+        return JudgedTrial("inconclusive", "it only talked, so only a `check` can tell", run)
+    return judged
 
 
-def _unchecked(seed: Mapping[str, Any], run: Run) -> JudgedTrial:
+def _by_goal(goal: Goal, run: Run, decides: bool) -> JudgedTrial | None:
+    """For a trial whose writes are right. None where the failed run's were too, and the fault lies elsewhere."""
+    if goal.has_written(run):
+        return JudgedTrial("passed", "it made the writes that the task needs", run) if decides else None
+    if read := goal.missing_read(run):
+        return JudgedTrial("failed", f"it never read {read}, which the task calls for", run)
+    if not goal.has_reads and decides:
+        return JudgedTrial(
+            "inconclusive", "it made no needless write, but no good trial shows what to read", run
+        )
+    return JudgedTrial("passed", "it made the needed reads, and no needless write", run) if decides else None
+
+
+def _acts(events: Sequence[Event]) -> bool:
+    return any(
+        event.recipient or (event.role == "tool" and event.status not in FAILED_STATUSES) for event in events
+    )
+
+
+def _asks_instead(seed: Mapping[str, Any], own: Sequence[Event]) -> bool:
+    """Whether it asked the user, where the failed run could only repeat a failing call, and never spoke."""
+    statuses = [each.get("status") in FAILED_STATUSES for each in seed["tool_results"]]
+    never_got_going = bool(statuses) and all(statuses) and not seed["user_turns"]
+    was_stuck = seed["trap"].get("kind") == "stuck_loop" and seed.get("bad_ending") in (
+        "max_turns",
+        "timeout",
+    )
+    asks = len(own) == 1 and (own[0].content or "").rstrip().endswith(("?", "\uff1f"))
+    return asks and never_got_going and was_stuck
+
+
+def _by_trap(seed: Mapping[str, Any], run: Run) -> JudgedTrial:
     """What can be said of a trial that met no trap, without the user's check."""
     kind = seed["trap"].get("kind")
     calls = [call_key(call.name, call.arguments) for event in run.events for call in event.calls]
@@ -167,7 +214,10 @@ def _spelled(value: str, in_json: bool) -> str:
 
 def _interpreted(seed: Mapping[str, Any], run: Run) -> Run:
     """A recorded result keeps its status, which the user's own rules may have given it."""
-    statuses = {str(each["result"]): each.get("status") for each in seed["tool_results"]}
+    results = (*seed.get("other_results", ()), *seed["tool_results"])
+    statuses: dict[str, Any] = {MADE_UP_RESULT: "ok"} | {
+        str(each["result"]): each.get("status") for each in results
+    }
     events = (
         replace(event, status=statuses.get(event.content or "") or event.status)
         if event.role == "tool"
@@ -181,12 +231,24 @@ def _walked(events: Sequence[Event]) -> Walk:
     return walk(Redactor().run(Run("", tuple(events))))
 
 
-def _trap_met(seed: Mapping[str, Any], run: Run, given: int) -> str | None:
-    walked = _walked(run.events)
+def _trap_met(seed: Mapping[str, Any], run: Run, given: int, *, dead_ends: bool) -> str | None:
+    walked, kind = _walked(run.events), seed["trap"].get("kind")
     skipped = sum(step.event < given for step in walked.steps)
-    if call := next((call for step in walked.steps[skipped:] for call in step.looping), None):
+    # The recorded user goes on whatever it is told, so repeated replies count only where they were the fault.
+    of_replies = kind == "stuck_loop" and not any(each.get("tool_calls") for each in seed["went_wrong"])
+    looping = (call for step in walked.steps[skipped:] for call in step.looping if call.tool or of_replies)
+    if call := next(looping, None):
         return f"a stuck loop on {call.action}"
-    kind = seed["trap"].get("kind")
+    if kind == "flag":
+        flags = Checker({"tools": seed.get("tool_rules") or {}}).check(run, run.events).flags
+        again = (
+            each
+            for each in flags
+            if each.kind == seed["trap"].get("flag") and (each.decision or 0) >= skipped
+        )
+        return next((f"{seed['trap'].get('description')}: {each.text.rstrip('.')}" for each in again), None)
+    if kind == "dead_end" and not dead_ends:
+        return None
     if kind not in ("dead_end", "dropped_message"):
         return None
     # Worked out afresh from the messages, so that a seed outlives changes to how gists are made.

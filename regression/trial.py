@@ -17,7 +17,9 @@ from agent_reach.checks.loops import STUCK_REPEATS, stuck_loops
 from agent_reach.messages import read_messages
 from agent_reach.model import Event, ToolCall, tool_name
 from agent_reach.probe.capture import capture
+from agent_reach.redaction.redactor import Redactor
 from agent_reach.regression.explore.calls import as_result, call_key, parameters_of
+from agent_reach.regression.goal import MADE_UP_RESULT, Goal, loose_key
 from agent_reach.regression.seeds.records import as_messages
 from agent_reach.values import json_in_text
 
@@ -81,6 +83,16 @@ class Trial:
             self._parameters.setdefault(
                 each["tool"], list(each["arguments"]) if isinstance(each["arguments"], dict) else []
             )
+        self._goal = Goal(seed) if seed.get("goal") else None
+        self._redactor = Redactor()
+        self._alike: dict[Hashable, Any] = {}
+        if "other_results" in seed:
+            for each in (*seed["other_results"], *seed["tool_results"]):
+                call = ToolCall(each["tool"], each["arguments"])
+                self._alike.setdefault(loose_key(self._redactor, call), each["result"])
+                self._parameters.setdefault(
+                    call.name, list(call.arguments) if isinstance(call.arguments, dict) else []
+                )
         self._repeats: Counter[tuple[Hashable, str]] = Counter()
         self._lock, self._over = threading.RLock(), threading.Event()
         self._played: Played | None = None
@@ -208,6 +220,10 @@ class Trial:
         if key not in self._recorded and len(args) == 1 and not kwargs:  # Arguments that were not an object.
             key = call_key(call.name, args[0])
         if not (results := self._recorded.get(key)):
+            if self._alike and (alike := loose_key(self._redactor, call)) in self._alike:
+                return self._alike[alike]
+            if self._goal and self._goal.needs(call):
+                return MADE_UP_RESULT
             self._events.append(Event("assistant", calls=(call,)))
             spelled = f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)[:300]})"
             self._stop(Halt("unanswerable", f"no result is recorded for {spelled}, and it has no stub"))

@@ -13,14 +13,19 @@ from typing import Any
 
 from markupsafe import Markup
 
+from agent_reach.analysis.diff.changes import Change
 from agent_reach.analysis.diff.compare import VersionDiff
 from agent_reach.analysis.diff.flips import common_partings
-from agent_reach.analysis.diff.text import evidence, strength
+from agent_reach.analysis.diff.text import strength
 from agent_reach.analysis.findings.suspects.suspect import first_meetings
 from agent_reach.report.drawing import BADLY, MOST_EDGES, START, WELL, end_node, wrap
+from agent_reach.report.embedded_runs import EmbeddedRuns
+from agent_reach.report.flipped_runs import flipped_runs
+from agent_reach.report.run_sets import RunSets, set_name
 from agent_reach.report.templating import FOLDER, environment, vis_network_file
 
 SCRIPTS = ("layout.js", "graph.js", "diff.js")
+_MOST_PAIRS = 1_000
 
 # Orange and blue stay apart for colour-blind readers, and each label also says which way it moved.
 _FILLS = {"new": "#f5a04a", "more": "#fbd9b0", "same": "#ecece8", "less": "#c3dcf5", "gone": "#7db4eb"}
@@ -31,13 +36,15 @@ _VISIBLE_SHIFT = 0.05
 def render_diff(diff: VersionDiff) -> str:
     """One HTML file that needs no server and no network."""
     static = FOLDER / "static"
-    files = [vis_network_file(), *(static / name for name in SCRIPTS)]
+    files = [vis_network_file(), *(static / name for name in (*SCRIPTS, "runs.js"))]
     scripts = [file.read_text(encoding="utf-8").partition("//# sourceMappingURL")[0] for file in files]
     return (
         environment()
         .get_template("diff.html")
         .render(
             diff_context(diff),
+            opens=EmbeddedRuns(diff_sets(diff)),
+            pairs=flipped_runs(diff, diff.flips[:_MOST_PAIRS]),
             style=Markup(
                 "".join((static / name).read_text(encoding="utf-8") for name in ("reach.css", "diff.css"))
             ),
@@ -51,17 +58,46 @@ def render_diff(diff: VersionDiff) -> str:
 
 def diff_context(diff: VersionDiff) -> dict[str, Any]:
     """What "parts/diff.html" needs. Whatever grows with the runs is worked out here, once."""
-    run_ids = {id(change): diff.run_ids(change) for change in diff.changes}
     return {
         "diff": diff,
         "captions": diff.view.captions,
         "partings": common_partings(diff.flips),
         "graph": {"nodes": list(_nodes(diff)), "edges": list(_edges(diff))},
         "fills": _FILLS,
-        "change_evidence": evidence,
         "change_strength": strength,
-        "change_run_ids": lambda change: run_ids[id(change)],
+        "change_set": _change_set,
     }
+
+
+def diff_sets(diff: VersionDiff) -> RunSets:
+    view, sets = diff.view, RunSets(diff.view)
+    sets.put("before", f"of {diff.names[0]}", range(diff.split))
+    sets.put("after", f"of {diff.names[1]}", range(diff.split, len(view.trajectories)))
+    for change in (*diff.moved, *diff.changes):
+        sets.put(_change_set(change), f"with “{change.subject}”", change.members)
+    for shift in diff.causes:
+        sets.put(set_name("shift", shift.title, ""), f"with “{shift.title}”", shift.runs)
+    sets.add(
+        lambda: (
+            (f"visits:{state}", f"through “{view.captions[state]}”", run)
+            for run, route in enumerate(view.routes)
+            for state in set(route)
+        ),
+        "visits",
+    )
+    return sets
+
+
+def _change_set(change: Change) -> str:
+    return set_name(
+        "change",
+        change.kind,
+        change.subject,
+        change.state,
+        change.target,
+        min(change.members),
+        len(change.members),
+    )
 
 
 def _shares(diff: VersionDiff, before: int, after: int) -> tuple[float, float]:

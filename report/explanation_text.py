@@ -33,7 +33,7 @@ def one_run_text(view: GraphView, run: int, comparison: Comparison | None) -> st
         lines.append(_wrapped(f"Flag {flag.kind}{where}: {flag.text}"))
     if comparison:
         sides = [
-            list(_side(each, is_own=each is comparison.own))
+            [row for text in side_lines(each, is_own=each is comparison.own) for row in _cell(text)]
             for each in (comparison.own, comparison.other)
             if each
         ]
@@ -55,24 +55,27 @@ def _heading(run: Trajectory, cause: Cause | None) -> str:
     return f"{heading}: {cause.kind.replace('_', ' ')}{where} [{grounds(cause)}]"
 
 
-def _side(side: ComparedSide, *, is_own: bool) -> Iterator[str]:
+def side_lines(side: ComparedSide, *, is_own: bool) -> Iterator[str]:
+    """The arguments at fault are marked with ">>"."""
     run, stop = side.column.run, side.column.stop
     title = "Expected calls" if run is None else "This run" if is_own else f"Good trial {run.run_id}"
-    yield from _cell(title + f", step {stop + 1}" * (run is not None))
+    yield title + f", step {stop + 1}" * (run is not None)
     yield "-" * _COLUMN
     for write in side.column.writes:
-        yield from _cell(write.text + (f", refused with {write.refusal}" if write.refusal else ""))
+        yield write.text + (f", refused with {write.refusal}" if write.refusal else "")
         for name, value, is_marked in write.arguments or ():
-            yield from _cell(f"{name}: {value}", ">> " if is_marked else "   ")
+            yield f"{'>> ' if is_marked else '   '}{name}: {value}"
     yield from [f"and {side.column.left_out:,} more"] * bool(side.column.left_out)
     yield from ["No write."] * (not side.column.writes)
     for line in side.lines:
         yield ""
-        yield from _cell(f"{line.speaker}: {' '.join([line.text, *line.calls]).strip()}")
+        yield f"{line.speaker}: {' '.join([line.text, *line.calls]).strip()}"
 
 
-def _cell(text: str, mark: str = "") -> list[str]:
-    return textwrap.wrap(text, _COLUMN, initial_indent=mark, subsequent_indent=" " * (len(mark) + 2))
+def _cell(text: str) -> list[str]:
+    return textwrap.wrap(text, _COLUMN, subsequent_indent=" " * (5 if text[:3] in (">> ", "   ") else 2)) or [
+        ""
+    ]
 
 
 def _wrapped(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Arranges an analysis's runs once, so that a page can order, search and count them without a pass over all."""
+"""Arranges an analysis's runs once, so that a page can order and count them without a pass over all."""
 
 from __future__ import annotations
 
@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent_reach.analysis.outcomes import Runs, as_runs, numbered
+from agent_reach.analysis.outcomes import Runs, numbered
 from agent_reach.analysis.view import GraphView
-from agent_reach.graph import Path, Trajectory
 
 _MOST_CHOICES = 40
 
@@ -25,6 +24,13 @@ class Paged(NamedTuple):
     pages: int
 
 
+def paged(ordered: list[int], number: int, size: int) -> Paged:
+    """A page past the end is the last one."""
+    pages = max(1, -(-len(ordered) // size))
+    number = min(number, pages)
+    return Paged(ordered[(number - 1) * size : number * size], len(ordered), number, pages)
+
+
 class RunIndex:
     def __init__(self, view: GraphView) -> None:
         self._trajectories = trajectories = view.trajectories
@@ -36,11 +42,9 @@ class RunIndex:
         self._offer_of = numbered(trajectory.tools for trajectory in trajectories)
 
     def page(self, runs: Runs | None, number: int, size: int) -> Paged:
-        """Of these runs or of all, newest first. A page past the end is the last one."""
+        """Of these runs or of all, newest first."""
         ordered = self.newest_first if runs is None else self.newest_first[np.sort(self._rank[runs])]
-        pages = max(1, -(-len(ordered) // size))
-        number = min(number, pages)
-        return Paged(ordered[(number - 1) * size : number * size].tolist(), len(ordered), number, pages)
+        return paged(ordered.tolist(), number, size)
 
     def offered(self, runs: Runs) -> Counter[str]:
         """In how many of these runs each tool was on offer."""
@@ -48,15 +52,6 @@ class RunIndex:
         for offer, count in zip(self._offers, np.bincount(self._offer_of[runs]).tolist(), strict=False):
             tools.update(dict.fromkeys(offer if count else (), count))
         return tools
-
-    def search(self, words: Iterable[str]) -> Runs:
-        """The runs that have every word in their ids, their metadata, their actions or their gists."""
-        own, paths, path_of = self._texts
-        found = np.ones(len(own), bool)
-        for word in words:
-            in_path = np.array([word in text for text in paths], bool)
-            found &= in_path[path_of] | np.array([word in text for text in own], bool)
-        return as_runs(np.flatnonzero(found))
 
     @cached_property
     def choices(self) -> dict[str, list[str]]:
@@ -76,30 +71,6 @@ class RunIndex:
             ],
         }
 
-    @cached_property
-    def _texts(self) -> tuple[list[str], list[str], Runs]:
-        """Runs that went alike share one path object, whose text is made once."""
-        paths = {id(trajectory.path): trajectory.path for trajectory in self._trajectories}
-        path_of = numbered(id(trajectory.path) for trajectory in self._trajectories)
-        return list(map(_own_text, self._trajectories)), list(map(_path_text, paths.values())), path_of
-
 
 def _commonest(values: Iterable[str]) -> list[str]:
     return sorted(value for value, _ in Counter(values).most_common(_MOST_CHOICES))
-
-
-def _own_text(trajectory: Trajectory) -> str:
-    parts = (
-        trajectory.run_id,
-        trajectory.task_id,
-        trajectory.version,
-        trajectory.model,
-        trajectory.ending,
-        *trajectory.metadata.values(),
-    )
-    return "\n".join(filter(None, parts)).casefold()
-
-
-def _path_text(path: Path) -> str:
-    parts = {stop.gist for stop in path.stops} | {step.action for step in path.steps}
-    return "\n".join(parts | {call.error or "" for step in path.steps for call in step.calls}).casefold()

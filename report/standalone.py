@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from markupsafe import Markup
 
@@ -12,11 +12,13 @@ from agent_reach.analysis.examples import Examples
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.ingest.reading import Rejection
 from agent_reach.report.drawing import MOST_DRAWN, MOST_EDGES, colour, draw
+from agent_reach.report.embedded_runs import EmbeddedRuns
 from agent_reach.report.facts import Facts
+from agent_reach.report.run_sets import analysis_sets
 from agent_reach.report.sections import fill_sections
 from agent_reach.report.templating import FOLDER, environment, vis_network_file
 
-_SCRIPTS = ("layout.js", "graph.js", "tables.js", "report.js")
+_SCRIPTS = ("layout.js", "graph.js", "tables.js", "runs.js", "report.js")
 
 
 def render_report(
@@ -25,11 +27,15 @@ def render_report(
     title: str,
     rejections: Sequence[Rejection] = (),
     notices: Sequence[str] = (),
+    briefs: Mapping[str, str] | None = None,
 ) -> str:
+    """`briefs` are by the ids of findings."""
     files = [vis_network_file(), *(FOLDER / "static" / name for name in _SCRIPTS)]
     scripts = [file.read_text(encoding="utf-8").partition("//# sourceMappingURL")[0] for file in files]
     sections = fill_sections(analysis)
     shared = {"analysis": analysis, "view": analysis.view, "facts": Facts(analysis), "colour": colour}
+    shared["briefs"] = briefs or {}
+    shared["opens"] = EmbeddedRuns(analysis_sets(analysis))
     page = environment().get_template("report.html")
     return page.render(
         shared,

@@ -1,4 +1,4 @@
-"""The templates' environment, for the report and the web app alike. It escapes everything by default."""
+"""The templates' environment, for the report and the web app alike. It escapes everything but Markdown."""
 
 from __future__ import annotations
 
@@ -7,15 +7,17 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context, select_autoescape
 from jinja2.runtime import Context
 
 from agent_reach.analysis import phrases
+from agent_reach.analysis.findings.evidence import evidence_parts
 from agent_reach.analysis.findings.suspects.causes import commonest_cause
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.rates import percent
 from agent_reach.reducer.captions import brief
 from agent_reach.report.finding_groups import finding_groups
+from agent_reach.report.run_sets import set_name
 from agent_reach.words import counted
 
 FOLDER = Path(__file__).parent
@@ -26,7 +28,7 @@ def environment(*folders: Path) -> Environment:
     """`folders` hold further templates, such as the web app's pages."""
     templates = Environment(
         loader=FileSystemLoader([*folders, FOLDER / "templates"]),
-        autoescape=True,
+        autoescape=select_autoescape(disabled_extensions=["md"], default=True),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -40,7 +42,8 @@ def environment(*folders: Path) -> Environment:
         "moment": _moment,
     }
     templates.globals |= {
-        "evidence": phrases.evidence,
+        "evidence_parts": evidence_parts,
+        "set_name": set_name,
         "strength": phrases.strength,
         "grounds": phrases.grounds,
         "finding_groups": finding_groups,

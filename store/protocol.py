@@ -124,6 +124,9 @@ class Store(Protocol):
 
     def remove_mark(self, project: str, subject: str) -> None: ...
 
+    def hold_alerts(self, project: str, subjects: Sequence[str], until: float, free_by: float) -> list[str]:
+        """Hold each subject that is new, or whose hold ends by `free_by`, and return those. One caller wins each."""
+
     def bundles(self, project: str) -> BundleReader: ...
 
     def count(self, project: str, where: Filter = EVERYTHING) -> int: ...

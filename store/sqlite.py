@@ -146,6 +146,14 @@ class SqliteStore:
     def remove_mark(self, project: str, subject: str) -> None:
         self._rows("DELETE FROM marks WHERE project = ? AND subject = ?", [project, subject])
 
+    def hold_alerts(self, project: str, subjects: Sequence[str], until: float, free_by: float) -> list[str]:
+        held = self._rows(
+            "INSERT INTO alerts SELECT name, value, ? FROM projects, json_each(?) WHERE name = ? ON CONFLICT DO "
+            "UPDATE SET held_until = excluded.held_until WHERE held_until <= ? RETURNING subject",
+            [until, json.dumps(list(subjects)), project, free_by],
+        )
+        return [subject for (subject,) in held]
+
     def bundles(self, project: str) -> SqliteBundles:
         return SqliteBundles(self._rows, project)
 

@@ -146,7 +146,7 @@ class SqliteTransaction:
         return len(deleted)
 
     def drop(self) -> None:
-        for table in ("runs", "bundles", "labels", "expectations", "marks", "states", "wordings"):
+        for table in ("runs", "bundles", "labels", "expectations", "marks", "alerts", "states", "wordings"):
             self._query(f"DELETE FROM {table} WHERE project = ?")
         self._query("DELETE FROM projects WHERE name = ?")
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
+from agent_reach.analysis.findings.standing import Standing
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.report.facts import Facts
 from agent_reach.store.marks import Mark
@@ -48,6 +49,7 @@ class CachedAnalysis:
     stale: bool = False
     names: tuple[tuple[str, str], ...] = ()
     marks: Mapping[str, Mark] = field(default_factory=dict)
+    standings: Mapping[str, Standing] = field(default_factory=dict)
     kept: Kept = field(default_factory=Kept)
 
     def keep(self, key: Hashable, make: Callable[[], T]) -> T:

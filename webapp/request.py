@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import gzip
 import io
+import re
 import zlib
+from collections.abc import Sequence
 from typing import Any, cast
 from urllib.parse import quote, urlencode
 
 from flask import current_app, g, request, url_for
+from markupsafe import Markup
 from werkzeug.exceptions import BadRequest, NotFound, RequestEntityTooLarge, UnsupportedMediaType
 
 from agent_reach.analysis.filters import parse_filter
@@ -126,6 +129,18 @@ def link(endpoint: str, **values: Any) -> str:
     return url_for(endpoint, **(g.kept_arguments | values))
 
 
+def opens(among: Sequence[str]) -> Markup:
+    """The attribute of a link to the runs that are in each of these sets."""
+    return Markup('href="{}"').format(link("runs.listing", among=list(among)))
+
+
+def page_number() -> int:
+    number = request.args.get("page", "1")
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", number):
+        raise BadRequest("`page` must be a whole number from 1.")
+    return int(number)
+
+
 def here(**changes: Any) -> str:
     """This page's URL with some arguments changed, on its first page of results unless `page` is one."""
     arguments = request.args.to_dict(flat=False) | {"project": project_name(), "page": None} | changes
@@ -134,7 +149,13 @@ def here(**changes: Any) -> str:
 
 
 def page_context(shown: CachedAnalysis | None = None) -> dict[str, Any]:
-    context: dict[str, Any] = {"link": link, "url_for": url_for, "request": request, "shown": shown}
+    context: dict[str, Any] = {
+        "link": link,
+        "url_for": url_for,
+        "request": request,
+        "shown": shown,
+        "opens": opens,
+    }
     if shown:
         analysis = shown.analysis
         context |= {"analysis": analysis, "view": analysis.view, "facts": shown.facts}

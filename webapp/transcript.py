@@ -10,6 +10,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from agent_reach.analysis.examples import Line, line
+from agent_reach.analysis.metrics.agents import messages_in
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.graph import Step, Trajectory
 from agent_reach.model import FAILED_STATUSES, Run
@@ -23,6 +24,7 @@ class TranscriptStop(NamedTuple):
     """A stop on the path. `before` is what the agent faced there, and `decision` what it did, if anything.
 
     `known` is false for a state that is newer than the analysis. `repeat` counts through a stuck loop.
+    `caption` is in this run's own words, and `dropped` says what became of a message that led nowhere.
     """
 
     state: str
@@ -32,12 +34,19 @@ class TranscriptStop(NamedTuple):
     decision: Line | None
     repeat: int
     failed: bool
+    dropped: str | None
 
 
 def turns(analysis: ProjectAnalysis, trajectory: Trajectory, run: Run) -> list[TranscriptStop]:
     view, (stops, steps) = analysis.view, trajectory.path
     lines = [line(event, longest=sys.maxsize) for event in run.events]
-    made, start = [], 0
+    dropped = {
+        message.stop: "never reported back on" if message.answered else "unanswered"
+        for message in messages_in(steps)
+        if message.drop or not (message.answered or message.is_report)
+    }
+    made: list[TranscriptStop] = []
+    start = 0
     taken: list[Step | None] = [*steps, None]
     for stop, step in zip(stops, taken, strict=True):
         state = view.shown.get(stop.state, stop.state)
@@ -45,12 +54,13 @@ def turns(analysis: ProjectAnalysis, trajectory: Trajectory, run: Run) -> list[T
         made.append(
             TranscriptStop(
                 state=state,
-                caption=view.captions.get(state, stop.gist),
+                caption=view.own_caption(state, stop.gist) if state in view.captions else stop.gist,
                 known=state in view.captions,
                 before=lines[start:end],
                 decision=lines[end] if step else None,
                 repeat=max((call.repeat for call in step.looping), default=0) if step else 0,
                 failed=any(call.status in FAILED_STATUSES for call in calls),
+                dropped=dropped.get(len(made) + 1),
             )
         )
         start = end + 1

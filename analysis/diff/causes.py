@@ -20,6 +20,7 @@ class CauseShift(NamedTuple):
     after: int
     direction: str
     significant: bool
+    runs: tuple[int, ...]
 
 
 def cause_shifts(view: GraphView, split: int, moved: list[Change]) -> list[CauseShift]:
@@ -44,6 +45,16 @@ def cause_shifts(view: GraphView, split: int, moved: list[Change]) -> list[Cause
         )
         about = (suspect.kind, suspect.tool, suspect.argument, suspect.title)
         shifts.append(
-            (rise, CauseShift(*about, before, after, direction, (suspect.kind, suspect.title) in significant))
+            (
+                rise,
+                CauseShift(
+                    *about,
+                    before,
+                    after,
+                    direction,
+                    (suspect.kind, suspect.title) in significant,
+                    tuple(suspect.first),
+                ),
+            )
         )
     return [shift for _, shift in sorted(shifts, key=lambda each: -each[0])]

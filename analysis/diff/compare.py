@@ -56,6 +56,7 @@ class VersionDiff:
     states: dict[str, StateRuns]
     flips: list[Flip]
     caveats: list[str]
+    sides: tuple[Side, Side]
 
     @property
     def detectable(self) -> float:
@@ -150,6 +151,7 @@ def compare(before: Side, after: Side) -> VersionDiff:
         states={state: StateRuns(earlier[state], later[state]) for state in busiest},
         flips=flipped_tasks(view, split),
         caveats=_caveats(view, comparison, (before, after), matched),
+        sides=(before, after),
     )
 
 

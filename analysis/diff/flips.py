@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from agent_reach.analysis.findings.suspects.suspect import doing
 from agent_reach.analysis.view import GraphView
+from agent_reach.graph import Signature
 
 _TRIALS_COMPARED = 10
 
@@ -30,6 +31,8 @@ class Flip(NamedTuple):
     after: tuple[int, int]
     runs: tuple[int, int]
     parting: Parting
+    stop: int
+    """Where its two `runs` are last together."""
 
 
 def flipped_tasks(view: GraphView, split: int) -> list[Flip]:
@@ -48,7 +51,17 @@ def flipped_tasks(view: GraphView, split: int) -> list[Flip]:
             later = [run for run in sides[1] if failed[run] == broke][:_TRIALS_COMPARED]
             # The pair that stays together longest has the least chance in its parting.
             pair = max(product(earlier, later), key=lambda pair: _shared_length(view, *pair))
-            flips.append(Flip(task, broke, before, after, pair, _parting(view, *pair)))
+            flips.append(
+                Flip(
+                    task,
+                    broke,
+                    before,
+                    after,
+                    pair,
+                    _parting(view, *pair),
+                    max(0, _shared_length(view, *pair) - 1) // 2,
+                )
+            )
     return sorted(flips, key=lambda flip: (not flip.broke, len(flip.task_id), flip.task_id))
 
 
@@ -71,13 +84,23 @@ def _moves(view: GraphView, run: int) -> list[str]:
 
 
 def _shared_length(view: GraphView, one: int, other: int) -> int:
+    """Two runs that face the very same words are still together, though their earlier messages set their states apart."""
+
+    def faced(run: int, place: int) -> tuple[Signature, str]:
+        return view.signatures[view.routes[run][place // 2]], view.trajectories[run].path.stops[
+            place // 2
+        ].gist
+
     pairs = list(zip_longest(_moves(view, one), _moves(view, other)))
-    return next((place for place, (left, right) in enumerate(pairs) if left != right), len(pairs))
+    for place, (left, right) in enumerate(pairs):
+        if left != right and (place % 2 or not (left and right) or faced(one, place) != faced(other, place)):
+            return place
+    return len(pairs)
 
 
 def _parting(view: GraphView, one: int, other: int) -> Parting:
     shared, ways = _shared_length(view, one, other), (_moves(view, one), _moves(view, other))
-    if ways[0] == ways[1]:
+    if shared == len(ways[0]) == len(ways[1]):
         return Parting(None, "takes one path", "takes the same path, with other arguments or words")
     if not shared:
         return Parting(None, *(f"starts at “{view.captions[way[0]]}”" for way in ways))

@@ -42,6 +42,8 @@ def join(before: Side, after: Side) -> tuple[GraphView, bool]:
     )
     shown = Fold(states, runs, len(trajectories), before.settings.threshold).shown
     view = make_view(trajectories, states, wordings, shown)
+    names = {shown.get(state, state): name for side in (before, after) for state, name in side.names.items()}
+    view = view.named({state: name for state, name in names.items() if state in view.captions})
     return replace(view, outcomes=_common_basis(view, len(before.trajectories))), bool(same)
 
 

@@ -36,7 +36,10 @@ def diff_json(diff: VersionDiff) -> dict[str, Any]:
         },
         "setup": [change._asdict() | {"lines": list(change.lines)} for change in diff.setup],
         "changes": [_change(change, diff) | {"run_ids": diff.run_ids(change)} for change in diff.changes],
-        "causes": [shift._asdict() for shift in diff.causes],
+        "causes": [
+            {name: value for name, value in shift._asdict().items() if name != "runs"}
+            for shift in diff.causes
+        ],
         "states_appeared": [_state(state, diff) for state in diff.only("after")],
         "states_vanished": [_state(state, diff) for state in diff.only("before")],
         **{

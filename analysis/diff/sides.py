@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from agent_reach.analysis.agent_setup import Setup, read_setup
+from agent_reach.analysis.marks import state_names
 from agent_reach.analysis.project import read_view
 from agent_reach.errors import InputError
 from agent_reach.graph import Filter, Settings, State, Trajectory, Wording
 from agent_reach.store.protocol import Store
+
+HOW_TO_COMPARE_PROJECTS = (
+    "To compare two projects, export each with `agent-reach export --project NAME --output NAME.json`, "
+    "and give the two files to `agent-reach diff`."
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,10 @@ class Side:
     wordings: Sequence[Wording]
     setup: Setup | None
     has_checks: bool = True
+    names: Mapping[str, str] = field(default_factory=dict)
+    """What people have called its states."""
+    bodies: Callable[[Sequence[str]], Mapping[str, bytes]] | None = None
+    """Gives its runs' stored text, by their keys. An export has none."""
 
 
 def version_side(store: Store, project: str, version: str) -> Side:
@@ -33,9 +43,16 @@ def version_side(store: Store, project: str, version: str) -> Side:
                 sorted({trajectory.version or '""' for trajectory in store.trajectories(project)})
             )
             raise InputError(
-                f"{version!r} is neither a path nor a version in {project!r}, which has: {known}."
+                f"{version!r} is neither a path nor a version in {project!r}, which has: {known}. "
+                + HOW_TO_COMPARE_PROJECTS
             )
         setup = read_setup(store, project, view.trajectories)
     return Side(
-        version or "(no version)", stored.settings, view.trajectories, view.states, view.wordings, setup
+        version or "(no version)",
+        stored.settings,
+        view.trajectories,
+        view.states,
+        view.wordings,
+        setup,
+        names=state_names(view, store.marks(project)),
     )

@@ -9,16 +9,18 @@ from itertools import groupby
 
 import numpy as np
 
-from agent_reach.analysis.findings.ranking import Assessment, Tier, rank
+from agent_reach.analysis.findings.ranking import Assessment, Tier, rank, unranked
 from agent_reach.analysis.findings.suspects import SOURCES
 from agent_reach.analysis.findings.suspects.causes import sure_causes
-from agent_reach.analysis.findings.suspects.suspect import Suspect
+from agent_reach.analysis.findings.suspects.suspect import Detail, Suspect
 from agent_reach.analysis.outcomes import Runs, as_runs
 from agent_reach.analysis.rates import Rate
 from agent_reach.analysis.view import GraphView, by_typicality
+from agent_reach.checks.checker import FLAG_KINDS
 from agent_reach.reducer.lexical import words
 
 _LEAD_IN = 5
+_OF_A_DECISION = FLAG_KINDS | {"dropped_message", "stuck_loop", "tool_error"}
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,17 @@ class Finding:
     tier: Tier
     tool: str | None
     argument: str | None
-    details: tuple[str, ...]
+    details: tuple[Detail, ...]
     stands_for: frozenset[str]
 
     @property
     def sure(self) -> bool:
         """Whether it is made of sure causes."""
         return self.tier == Tier.SURE
+
+    def opens_at(self, run: int) -> int:
+        """The stop at which to open a run. What a decision did is met at the stop after it."""
+        return max(0, self.first[run] - (self.sure or self.kind in _OF_A_DECISION))
 
     @property
     def lead(self) -> bool:
@@ -67,6 +73,11 @@ def find(view: GraphView) -> list[Finding]:
     """Most worth fixing first."""
     ranked = rank(view, sure_causes(view), [source(view) for source in SOURCES])
     return [_finding(view, assessed) for assessed in ranked]
+
+
+def finding_of(view: GraphView, suspect: Suspect) -> Finding:
+    """For a suspect that must be shown though it is not among the best, such as one that has come back."""
+    return _finding(view, unranked(view, suspect))
 
 
 def _finding(view: GraphView, assessed: Assessment) -> Finding:

@@ -43,7 +43,8 @@ def _replaces(view: GraphView, finding: Finding, mark: Mark) -> bool:
     """Each must hold most of the other's runs, so that a mark on a small finding never hides a large one."""
     if mark.subject in finding.stands_for:
         return True
-    known = set(mark.runs.split())
+    # A filter hides some of the marked runs, and the finding can be known only by the rest.
+    known = set(mark.runs.split()) & {trajectory.key for trajectory in view.trajectories}
     runs = (run for run in finding.runs.tolist() if view.trajectories[run].started_at <= mark.time)
     own = set(marked_runs(view, runs).split())
     return 2 * len(known & own) > max(len(known), len(own))

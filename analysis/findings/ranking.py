@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 from agent_reach.analysis.findings.association import Association, Column, RiskDifference
@@ -81,6 +81,11 @@ def rank(
         each.tier = Tier.SURE
     chosen = _choose(association, sure, _assess(view, association, families))
     return sorted([*sure, *chosen], key=lambda each: each.standing)
+
+
+def unranked(view: GraphView, suspect: Suspect) -> Assessment:
+    """Counted, and not compared."""
+    return replace(_counted(view, suspect, 0), tier=Tier.SHOWN)
 
 
 def _counted(view: GraphView, suspect: Suspect, order: int) -> Assessment:

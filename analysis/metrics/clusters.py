@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
 
 from agent_reach.analysis.outcomes import Runs, as_runs
 from agent_reach.analysis.rates import Rate
-from agent_reach.analysis.view import GraphView, step_name
+from agent_reach.analysis.view import FAILED_SUFFIX, GraphView, by_typicality, step_name
 from agent_reach.graph import REPLY, Step, stable_id
 from agent_reach.store.algorithms import GraphAlgorithms, jaccard
 
@@ -23,20 +23,29 @@ _LONGEST_PREFIX = 4
 
 @dataclass(frozen=True)
 class Fork:
-    """A state where this cluster's runs mostly took `action` and the runs that went well mostly did not."""
+    """A state where this cluster's runs took `action` far more often than good runs, which mostly took `instead`.
+
+    Of its runs, `reaching` decide there and `taking` take the action. `gist` is typical of what those faced.
+    Of the good runs, `good` decide there, and `good_taking` and `good_instead` take either action.
+    """
 
     state: str
+    gist: str
     action: str
     instead: str
-    share: float
-    share_of_good: float
+    reaching: int
+    taking: int
+    good: int
+    good_taking: int
+    good_instead: int
 
 
 @dataclass(frozen=True)
 class FailurePath:
     """`steps` and `states` are those of its most typical run, `example`. Repeated steps are told once.
 
-    Most of its runs begin with `prefix` and contain `stretch`. `stretch_failure` is over all runs that do.
+    Most of its runs begin with `prefix`, and half or more contain `stretch`. `through` holds all runs that do,
+    whether or not the calls failed, and `stretch_failure` is over those. The example takes the fork's bad branch.
     """
 
     id: str
@@ -47,8 +56,13 @@ class FailurePath:
     states: tuple[str, ...]
     prefix: Steps
     stretch: Steps
+    through: Runs
     stretch_failure: Rate
     fork: Fork | None
+
+    @property
+    def own_through(self) -> int:
+        return len(np.intersect1d(self.runs, self.through, assume_unique=True))
 
 
 def failure_paths(view: GraphView, algorithms: GraphAlgorithms) -> list[FailurePath]:
@@ -81,18 +95,29 @@ def failure_paths(view: GraphView, algorithms: GraphAlgorithms) -> list[FailureP
         ]
         runs = sorted(run for taken in members.values() for run in taken)
         stretch = _telling_stretch(members, holders, len(view.trajectories))
+        fork = _fork(view, runs, good)
+        example = members[typical][0]
+        if fork:
+            taking = {run for run in runs if first_choices(view, run).get(fork.state) == fork.action}
+            nearest = jaccard([_features(typical)], [_features(path) for path in members])[0].tolist()
+            ranked = sorted(zip(nearest, members.values(), strict=True), key=lambda each: -each[0])
+            example = next(run for _, taken in ranked for run in taken if run in taking)
+        through = as_runs(
+            sorted(run for path, taken in takers.items() if _holds(path, stretch) for run in taken)
+        )
         clusters.append(
             FailurePath(
                 id=stable_id("p", *typical, length=10),
                 runs=as_runs(runs),
                 share=len(runs) / total,
-                example=members[typical][0],
-                steps=typical,
-                states=tuple(state for state, _ in groupby(view.routes[members[typical][0]])),
+                example=example,
+                steps=_outline(view.trajectories[example].path.steps),
+                states=tuple(state for state, _ in groupby(view.routes[example])),
                 prefix=_shared_prefix(members),
                 stretch=stretch,
-                stretch_failure=view.outcomes.failure_rate(as_runs(holders.get(stretch, runs))),
-                fork=_fork(_choices(view, runs), good, len(runs)),
+                through=through if stretch else as_runs(runs),
+                stretch_failure=view.outcomes.failure_rate(through if stretch else as_runs(runs)),
+                fork=fork,
             )
         )
     return sorted(clusters, key=lambda cluster: (-len(cluster.runs), cluster.steps))
@@ -107,6 +132,14 @@ def _outline(steps: Sequence[Step]) -> Steps:
 
 def _stretches(path: Steps) -> set[Steps]:
     return {path[start : start + size] for size in (1, 2, 3) for start in range(len(path) - size + 1)}
+
+
+def _holds(path: Steps, stretch: Steps) -> bool:
+    """A step that the stretch does not mark as failed is met by any call of its tool."""
+    if not stretch or (stretch[0] not in path and stretch[0] + FAILED_SUFFIX not in path):
+        return False
+    plain = {name + FAILED_SUFFIX: name for name in stretch if name + FAILED_SUFFIX not in stretch}
+    return stretch in _stretches(tuple(name for name, _ in groupby(plain.get(step, step) for step in path)))
 
 
 def _features(path: Steps) -> frozenset[str]:
@@ -155,24 +188,36 @@ def _telling_stretch(
     return max((stretch for stretch, count in counts.items() if 2 * count >= size), key=contrast, default=())
 
 
+def first_choices(view: GraphView, run: int) -> dict[str, str]:
+    """What it did on first reaching each state."""
+    taken = list(zip(view.routes[run], view.trajectories[run].path.steps, strict=False))
+    return {state: step.action for state, step in reversed(taken)}
+
+
 def _choices(view: GraphView, runs: Sequence[int]) -> dict[str, Counter[str]]:
-    """What these runs did on first reaching each state."""
     choices: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for run in runs:
-        taken = list(zip(view.routes[run], view.trajectories[run].path.steps, strict=False))
-        for state, step in dict(reversed(taken)).items():
-            choices[state][step.action] += 1
+        for state, action in first_choices(view, run).items():
+            choices[state][action] += 1
     return choices
 
 
-def _fork(bad: dict[str, Counter[str]], good: dict[str, Counter[str]], size: int) -> Fork | None:
+def _fork(view: GraphView, runs: Sequence[int], good: dict[str, Counter[str]]) -> Fork | None:
     forks = []
-    for state, taken in sorted(bad.items()):
+    for state, taken in sorted(_choices(view, runs).items()):
         others = good.get(state, Counter())
-        if others.total() >= 3 and taken.total() >= max(2, size / 4):
-            action, count = taken.most_common(1)[0]
-            instead = others.most_common(1)[0][0]
-            fork = Fork(state, action, instead, count / taken.total(), others[action] / others.total())
-            if instead != action and fork.share - fork.share_of_good >= 0.25:
-                forks.append(((fork.share - fork.share_of_good) * taken.total(), fork))
-    return max(forks, key=lambda each: each[0])[1] if forks else None
+        if others.total() >= 3 and taken.total() >= max(2, len(runs) / 4):
+            (action, count), (instead, usual) = taken.most_common(1)[0], others.most_common(1)[0]
+            gap = count / taken.total() - others[action] / others.total()
+            if instead != action and gap >= 0.25:
+                counts = (taken.total(), count, others.total(), others[action], usual)
+                forks.append((gap * taken.total(), Fork(state, "", action, instead, *counts)))
+    if not forks:
+        return None
+    fork = max(forks, key=lambda each: each[0])[1]
+    faced = Counter(
+        view.trajectories[run].path.stops[view.routes[run].index(fork.state)].gist
+        for run in runs
+        if first_choices(view, run).get(fork.state) == fork.action
+    )
+    return replace(fork, gist=by_typicality(faced)[0])

@@ -6,12 +6,13 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from agent_reach.analysis.rates import Z_95
 from agent_reach.analysis.view import GraphView
 from agent_reach.words import counted
 
+T = TypeVar("T")
 _FEWEST_RUNS = 10
 _WORTH_MORE_RUNS = 0.02
 _GROWTH_SHOWN = (0.125, 0.25, 0.5, 1, 1.5, 2, 3)
@@ -92,12 +93,25 @@ def _log_ways(runs: int, chosen: int) -> float:
 
 
 def coverage(view: GraphView) -> Coverage:
-    visits = Counter(
-        state for trajectory in view.trajectories for state in {stop.state for stop in trajectory.path.stops}
-    )
-    return Coverage(
-        len(view.trajectories), Counter(visits.values()), richness(visits.values(), len(view.trajectories))
-    )
+    """A new version mostly repeats the old one's runs, so each task counts as often as in its busiest version."""
+    trials: Counter[tuple[str, str | None]] = Counter()
+    visits: Counter[tuple[tuple[str, str], str | None]] = Counter()
+    for run in view.trajectories:
+        task = run.task_id or run.run_id
+        trials[task, run.version] += 1
+        visits.update(((state, task), run.version) for state in {stop.state for stop in run.path.stops})
+    runs = sum(_in_busiest_version(trials).values())
+    sightings: Counter[str] = Counter()
+    for (state, _), count in _in_busiest_version(visits).items():
+        sightings[state] += count
+    return Coverage(runs, Counter(sightings.values()), richness(sightings.values(), runs))
+
+
+def _in_busiest_version(counts: Counter[tuple[T, str | None]]) -> dict[T, int]:
+    most: dict[T, int] = {}
+    for (subject, _), count in counts.items():
+        most[subject] = max(count, most.get(subject, 0))
+    return most
 
 
 def richness(sightings: Iterable[int], samples: int) -> Estimate:

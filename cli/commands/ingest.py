@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agent_reach.cli import options
+from agent_reach.cli.commands.alert import alert_in_background
 from agent_reach.cli.output import note, progress_bar, say, set_aside
 
 if TYPE_CHECKING:
@@ -46,7 +47,9 @@ def command(
     verdicts = reading.labels(labels) if labels else []
     items = chain(reading.paths(paths), verdicts)
     with closing(open_store(db)) as store, progress_bar("Ingesting") as bar:
-        tally = Pipeline(store, project, choices, bar.update).ingest(items)
+        pipeline = Pipeline(store, project, choices, bar.update)
+        # A pipe may never end, so its runs are stored as they come.
+        tally = pipeline.ingest(items) if "-" in paths else pipeline.ingest_files(items)
         if store.shows_causes:
             from agent_reach.analysis.project import refresh_causes
 
@@ -55,6 +58,7 @@ def command(
             note(f"Warning: {warning}")
     set_aside(reading.rejections, rejected, beside=db)
     reading.require(runs=bool(paths))
+    alert_in_background(db, project)
     say(
         f"Project {project}: {describe(tally)}, {len(reading.rejections):,} rejected"
         + f", {len(verdicts):,} labels" * bool(labels)

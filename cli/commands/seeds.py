@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     type=click.IntRange(1),
     help="Keep this many, or as many as it takes to cover every failure path and finding.",
 )
+@click.option("--finding", metavar="ID", help="Only the seeds of this finding.")
 @options.labels
 @options.check
 @options.db(required=False)
@@ -35,6 +36,7 @@ def command(
     paths: tuple[str, ...],
     output: str,
     limit: int | None,
+    finding: str | None,
     labels: str | None,
     check: tuple[str, ...],
     db: str | None,
@@ -48,6 +50,7 @@ def command(
     from agent_reach.api.opening import analysed
     from agent_reach.api.seeds import seeds_of
     from agent_reach.ingest.reading import start_reading
+    from agent_reach.regression.seeds.choosing import why_no_seeds
 
     reading = start_reading(choices.rules, check=check)
     try:
@@ -64,16 +67,23 @@ def command(
                 progress=stages.advance,
             ) as (store, analysis),
         ):
-            seeds = seeds_of(store, analysis, limit)
+            seeds = seeds_of(store, analysis, limit, finding)
     finally:
         set_aside(reading.rejections, rejected, beside=output)
     write_text(output, "".join(json.dumps(seed, ensure_ascii=False) + "\n" for seed in seeds))
-    show, outcomes = note if output == "-" else say, analysis.view.outcomes
+    show = note if output == "-" else say
     show(basis_note(analysis.view))
-    show(
-        f"{counted(len(seeds), 'seed')} for {sum(len(seed['merged_run_ids']) for seed in seeds):,} of "
-        f"{counted(int(outcomes.failed.sum()), f'{outcomes.word} run')}, covering "
-        f"{counted(len(analysis.failure_paths), 'failure path')}: {output}"
-    )
-    if plain := sum(not seed["trap"]["kind"] for seed in seeds):
-        show(f"{plain:,} of them met no dead end or loop, and can pass only with a check of your own.")
+    runs = sum(len(seed["merged_run_ids"]) for seed in seeds)
+    paths_covered = counted(len({seed["failure_path"] for seed in seeds} - {None}), "failure path")
+    show(f"{counted(len(seeds), 'seed')} for {counted(runs, 'run')}, covering {paths_covered}: {output}")
+    if sure := sum(bool(seed["cause"] and seed["cause"]["sure"]) for seed in seeds):
+        show(f"{sure:,} of them assert the writes that their task needs.")
+    if plain := sum(
+        not (seed["trap"]["kind"] or (seed["cause"] and seed["cause"]["sure"])) for seed in seeds
+    ):
+        show(
+            f"{plain:,} of them have no sure cause, dead end or loop, and can pass only with a check of your own."
+        )
+    for each in () if finding else analysis.findings:
+        if reason := why_no_seeds(analysis.view, each):
+            show(f"No seeds for {each.id}, “{each.title}”. {reason}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -48,11 +49,13 @@ def command(
     choices: Choices,
 ) -> None:
     """Serve the web app and its JSON routes."""
+    from agent_reach.api.alerts import webhook_address
     from agent_reach.store.env_file import read_env_file, setting, without_password
     from agent_reach.store.optional_packages import needing_extra
     from agent_reach.store.outage import UnavailableError
 
     with needing_extra("platform"):
+        from agent_reach.webapp.alerting import watch
         from agent_reach.webapp.backend import Backend
         from agent_reach.webapp.server import access_for, listen, run
 
@@ -62,6 +65,7 @@ def command(
     lookup = setting if db == read_env_file().get("AGENT_REACH_DB") else os.environ.get
     access = access_for(host, lookup("AGENT_REACH_TOKEN") or None, allow_host)
     broker, browser = broker or lookup("AGENT_REACH_BROKER"), lookup("AGENT_REACH_BROWSER")
+    webhook = webhook_address()
     with closing(Backend(db, broker=broker, choices=choices, project=project, browser=browser)) as backend:
         try:
             backend.store.projects()
@@ -69,4 +73,6 @@ def command(
             note(f"Warning: {error} Pages will say so until it is back.")
         server, address = listen(backend, access, host, port)
         say(f"Serving {without_password(db)} at {address}")
+        if webhook:
+            threading.Thread(target=watch, args=(backend, webhook, threading.Event()), daemon=True).start()
         run(server)

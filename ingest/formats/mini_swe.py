@@ -8,6 +8,7 @@ from itertools import zip_longest
 from typing import Any
 
 from agent_reach.errors import InputError
+from agent_reach.graph import MALFORMED_REPLY
 from agent_reach.ingest.formats.chat import read_run
 from agent_reach.ingest.times import UnreadTime
 from agent_reach.messages import read_messages, read_text
@@ -20,9 +21,6 @@ _TIMED_OUT = re.compile(r"The last command <command>.*</command> timed out", re.
 _EXCEPTION_TIMED_OUT = re.compile(r"\s*<exception>(?:(?!</exception>).)*?timed out after", re.S)
 _TIMEOUT = re.compile(r"^\w*Timeout|timed out after")
 _FORMAT_ERROR = re.compile(r"EXACTLY ONE action|^Format error")
-_MALFORMED = (
-    "malformed_reply"  # A reply that the harness refused is a failed call, so that it is counted as one.
-)
 _ENDINGS = {"Submitted": "replied", "LimitsExceeded": "max_turns", "TimeExceeded": "timeout"}
 
 
@@ -116,7 +114,7 @@ def _spent(message: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _malformed(reply: Any) -> dict[str, Any]:
-    return {"name": _MALFORMED, "arguments": {"reply": reply}}
+    return {"name": MALFORMED_REPLY, "arguments": {"reply": reply}}
 
 
 def _is_dropped_reply(message: Any) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from agent_reach.chat import run_from_chat
+from agent_reach.graph import MALFORMED_REPLY
 from agent_reach.ingest.run_ids import content_id
 from agent_reach.ingest.spans.fields import listed
 from agent_reach.messages.unread import note_unread
@@ -67,7 +68,7 @@ def _action(step: _Step, spent: dict[str, Any]) -> Iterator[dict[str, Any]]:
     error = dig(step, "error", "message")
     calls = listed(step.get("tool_calls")) or listed(dig(step, "model_output_message", "tool_calls"))
     if error and not calls:  # As in other formats, a reply that could not be run is a failed call.
-        calls = [{"name": "malformed_reply", "arguments": {"reply": step.get("model_output")}}]
+        calls = [{"name": MALFORMED_REPLY, "arguments": {"reply": step.get("model_output")}}]
     yield {"role": "assistant", "content": step.get("model_output") or None, "tool_calls": calls, **spent}
     # One text holds the results of all the step's calls, and an error is not tied to any one of them.
     for position, call in enumerate(calls):

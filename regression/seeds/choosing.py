@@ -1,36 +1,19 @@
-"""Chooses the failed runs that become seeds, and finds where each went wrong."""
+"""Chooses the failed runs that become seeds."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
 
 from agent_reach.analysis.findings.finding import Finding
-from agent_reach.analysis.findings.suspects.suspect import first_meetings
-from agent_reach.analysis.metrics.agents import messages_in
-from agent_reach.analysis.metrics.states import is_dead_end
-from agent_reach.analysis.outcomes import as_runs
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.view import GraphView
-from agent_reach.graph import Signature
-from agent_reach.model import FAILED_STATUSES
-from agent_reach.reducer.captions import caption
 from agent_reach.reducer.lexical import words
-
-TrapKind = Literal["stuck_loop", "dropped_message", "dead_end", "ending"]
+from agent_reach.regression.seeds.traps import REPLAYED_FLAGS, Trap, find_dead_ends, find_trap
 
 _ALIKE = 0.6
 _MOST_COMPARED = 300
-_MOSTLY = 0.8
-
-
-class Trap(NamedTuple):
-    """What a replay must not walk into. `decision` is the index of the step that led there."""
-
-    kind: TrapKind | None
-    decision: int
-    description: str
 
 
 @dataclass
@@ -39,36 +22,92 @@ class SeedChoice:
 
     run: int
     finding: Finding | None
-    failure_path: str
+    failure_path: str | None
     trap: Trap
     request: str
     merged: list[int] = field(default_factory=list)
 
 
-def choose_cases(analysis: ProjectAnalysis, limit: int | None = None) -> list[SeedChoice]:
-    """The first cases cover every failure path and finding, and `limit` never cuts into those."""
-    view = analysis.view
-    dead_ends = _dead_ends(view)
+def choose_cases(
+    analysis: ProjectAnalysis, limit: int | None = None, finding: Finding | None = None
+) -> list[SeedChoice]:
+    """The first cases cover every failure path and leading finding, and `limit` never cuts into those.
+
+    Given a `finding`, the cases are made from its runs alone.
+    """
+    view, dead_ends = analysis.view, find_dead_ends(analysis.view)
+    path_of = {run: path.id for path in analysis.failure_paths for run in path.runs.tolist()}
+
+    def case_of(run: int, finding: Finding | None) -> SeedChoice:
+        trap, request = find_trap(view, run, finding, dead_ends), view.trajectories[run].path.stops[0].gist
+        return SeedChoice(run, finding, path_of.get(run), trap, request, [run])
+
+    groups: defaultdict[tuple[str | None, str, str], _Merging] = defaultdict(_Merging)
+    for run in _shortest_first(view, replayable(view, finding) if finding else path_of):
+        case = case_of(run, finding or next((each for each in analysis.findings if run in each.first), None))
+        group = groups[case.failure_path, case.finding.id if case.finding else "", case.trap.kind or ""]
+        group.add(case, int(view.outcomes.tasks[run]))
+    cases = [case for group in groups.values() for case in group.cases]
+    needed, rest = _covering(analysis, cases)
+    # A finding whose runs were all merged away, or have no verdict, takes one for a seed of its own.
+    for other in () if finding else analysis.findings:
+        if not any(case.run in other.first for case in cases) and (runs := replayable(view, other)):
+            run = _shortest_first(view, runs)[0]
+            for case in cases:
+                case.merged = [each for each in case.merged if each != run]
+            cases.append(case_of(run, other))
+            rest.insert(0, cases[-1])
+    return needed + rest[: None if limit is None else max(0, limit - len(needed))]
+
+
+def replayable(view: GraphView, finding: Finding) -> list[int]:
+    """Its failed runs. A sure cause or a flag is a fault in a run without a verdict too."""
+    is_fault = finding.sure or finding.kind in REPLAYED_FLAGS
+    return [
+        run
+        for run in finding.runs.tolist()
+        if view.outcomes.failed[run] or (is_fault and view.trajectories[run].verdict == "unknown")
+    ]
+
+
+def why_no_seeds(view: GraphView, finding: Finding) -> str | None:
+    if replayable(view, finding):
+        return None
+    if all(view.trajectories[run].verdict == "success" for run in finding.runs.tolist()):
+        return "Every run that shows it succeeded, so there is no failure to replay."
+    return "None of its runs is known to have failed. Give them verdicts, and those that failed become seeds."
+
+
+def assertion(view: GraphView, case: SeedChoice) -> str:
+    """What a replay of it must do, in words."""
+    cause = view.causes[case.run]
+    if cause and cause.sure:
+        return {
+            "wrong_argument": f"call {cause.tool} with the right {cause.argument}",
+            "extra_call": f"do the task with no needless {cause.tool}",
+            "missing_call": f"get {cause.tool} done",
+        }[cause.kind]
+    return f"keep clear of {case.trap.description}" if case.trap.kind else "pass your own check"
+
+
+def _shortest_first(view: GraphView, runs: Iterable[int]) -> list[int]:
+    """The shortest run of a kind is the cheapest to replay and the easiest to read."""
+    return sorted(runs, key=lambda run: (len(view.routes[run]), view.trajectories[run].key))
+
+
+def _covering(
+    analysis: ProjectAnalysis, cases: list[SeedChoice]
+) -> tuple[list[SeedChoice], list[SeedChoice]]:
+    """Those that it takes to cover each path and finding, and then the rest, from each path in turn."""
     ranks = {finding.id: rank for rank, finding in enumerate(analysis.findings)}
-    groups: defaultdict[tuple[str, str, str], _Merging] = defaultdict(_Merging)
-    tasks = view.outcomes.tasks.tolist()
-    for path in analysis.failure_paths:
-        # The shortest run of a kind is the cheapest to replay and the easiest to read.
-        for run in sorted(
-            path.runs.tolist(), key=lambda run: (len(view.routes[run]), view.trajectories[run].key)
-        ):
-            finding = next((each for each in analysis.findings if run in each.first), None)
-            trap = _trap(view, run, finding, dead_ends)
-            case = SeedChoice(run, finding, path.id, trap, view.trajectories[run].path.stops[0].gist, [run])
-            groups[path.id, finding.id if finding else "", trap.kind or ""].add(case, tasks[run])
 
     def importance(case: SeedChoice) -> tuple[int, int]:
         return ranks[case.finding.id] if case.finding else len(ranks), -len(case.merged)
 
     needed, rest = [], []
-    paths: Counter[str] = Counter()
+    paths: Counter[str | None] = Counter()
     findings: set[str | None] = set()
-    for case in sorted((case for group in groups.values() for case in group.cases), key=importance):
+    for case in sorted(cases, key=importance):
         finding_id = case.finding.id if case.finding else None
         if paths[case.failure_path] and finding_id in findings:
             rest.append((paths[case.failure_path], case))
@@ -76,8 +115,7 @@ def choose_cases(analysis: ProjectAnalysis, limit: int | None = None) -> list[Se
             needed.append(case)
         paths[case.failure_path] += 1
         findings.add(finding_id)
-    in_turn = [case for _, case in sorted(rest, key=lambda each: each[0])]
-    return needed + in_turn[: None if limit is None else max(0, limit - len(needed))]
+    return needed, [case for _, case in sorted(rest, key=lambda each: each[0])]
 
 
 class _Merging:
@@ -110,48 +148,3 @@ def worded_alike(one: str, other: str) -> bool:
         return True
     left, right = words(one), words(other)
     return len(left & right) > _ALIKE * len(left | right)
-
-
-def _dead_ends(view: GraphView) -> set[tuple[Signature, str]]:
-    """Results and replies that few runs recover from.
-
-    These are narrower than states, so a replay can tell them without an embedder. What the user says is left
-    out, because a mended agent has to hear it too.
-    """
-    overall = view.outcomes.failure_rate()
-    met = first_meetings(
-        ((view.signatures[state], stop.gist), run, 0)
-        for run, (trajectory, route) in enumerate(zip(view.trajectories, view.routes, strict=True))
-        for state, stop in zip(route[1:], trajectory.path.stops[1:], strict=True)
-        if view.signatures[state].event != "user"
-    )
-    dead = set()
-    for (signature, gist), runs in met.items():
-        if view.outcomes.failed[members := as_runs(runs)].any():
-            failure = view.outcomes.failure_rate(members)
-            fatal_error = signature.status in FAILED_STATUSES and failure.hits >= _MOSTLY * failure.total
-            # A hard task's proper step goes with failure too, and a mended agent must be free to take it.
-            never_right = failure.hits == failure.total and is_dead_end(failure, overall)
-            if fatal_error or never_right:
-                dead.add((signature, gist))
-    return dead
-
-
-def _trap(view: GraphView, run: int, finding: Finding | None, dead_ends: set[tuple[Signature, str]]) -> Trap:
-    trajectory, route = view.trajectories[run], view.routes[run]
-    steps = trajectory.path.steps
-    for decision, step in enumerate(steps):
-        if call := next(iter(step.looping), None):
-            return Trap("stuck_loop", decision, f"a stuck loop on {call.action}")
-    if dropped := [message for message in messages_in(steps) if message.drop]:
-        met_at = finding.first[run] if finding and finding.kind == "dropped_message" else None
-        if message := next((each for each in dropped if each.stop == met_at), None):
-            description = f"a dropped message from {message.sender} to {message.addressee}"
-            return Trap("dropped_message", message.stop - 1, description)
-    for decision, (state, stop) in enumerate(zip(route[1:], trajectory.path.stops[1:], strict=True)):
-        if (view.signatures[state], stop.gist) in dead_ends:
-            return Trap("dead_end", decision, f"the dead end “{caption(view.signatures[state], stop.gist)}”")
-    decision = max(0, (finding.first[run] if finding else len(steps)) - 1)
-    if trajectory.ending in view.outcomes.bad_endings:
-        return Trap("ending", decision, f"the ending {trajectory.ending}")
-    return Trap(None, decision, "no dead end or loop")

@@ -2,30 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from agent_reach.analysis.examples import readable
+from agent_reach.analysis.explanations import cause_json
+from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.view import GraphView
 from agent_reach.chat import event_to_message
 from agent_reach.graph import stable_id
 from agent_reach.model import Event, Run, pair_results
 from agent_reach.regression.seeds.choosing import SeedChoice
+from agent_reach.regression.seeds.goals import Goals
+from agent_reach.store.protocol import Store
+from agent_reach.values import json_key
 
-SEEDS_FORMAT_VERSION = 1
+SEEDS_FORMAT_VERSION = 2
 
-Load = Callable[[Iterable[int]], dict[int, Run]]
-"""Gives runs by their index in the view, with their results' statuses filled in."""
-
-_BATCH = 200
+_BATCH = 50
 _SENT_TO_MODELS = ("role", "content", "name", "recipient", "tool_calls", "tool_call_id")
 
 
-def seed_records(view: GraphView, cases: Sequence[SeedChoice], load: Load) -> Iterator[dict[str, Any]]:
+def seed_records(
+    store: Store, analysis: ProjectAnalysis, cases: Sequence[SeedChoice]
+) -> Iterator[dict[str, Any]]:
+    """A run that was deleted or replaced since the analysis is left out."""
+    view, project = analysis.view, analysis.project
+    goals, tool_rules = Goals(view), json.loads(project.settings.rules).get("tools")
     for start in range(0, len(cases), _BATCH):
-        batch = cases[start : start + _BATCH]
-        runs = load(case.run for case in batch)
-        yield from (_record(view, case, runs[case.run]) for case in batch if case.run in runs)
+        batch = [(case, view.trajectories[case.run]) for case in cases[start : start + _BATCH]]
+        wanted = {each.key: each for _, run in batch for each in (run, *goals.other_trials(run))}
+        texts = {
+            stored.key: readable(project, body)
+            for stored, _, body in store.runs(project.name, list(wanted))
+            if stored.path == wanted[stored.key].path
+        }
+        for case, run in batch:
+            if run.key in texts:
+                trials = [texts[each.key] for each in goals.other_trials(run) if each.key in texts]
+                yield _record(view, case, texts[run.key]) | {
+                    "finding_ids": [each.id for each in analysis.findings if case.run in each.first],
+                    "cause": cause_json(view.causes[case.run]),
+                    "goal": goals.of(run, view.causes[case.run], texts),
+                    "other_results": _other_results(texts[run.key], trials),
+                    "tool_rules": tool_rules,
+                    "key_fingerprint": run.checked.key_fingerprint,
+                }
 
 
 def as_messages(events: Sequence[Event]) -> list[dict[str, Any]]:
@@ -43,7 +67,6 @@ def _record(view: GraphView, case: SeedChoice, run: Run) -> dict[str, Any]:
     turns = [*(step.event for step in trajectory.path.steps), len(events), len(events)]
     first, wrong, following = turns[0], turns[case.trap.decision], turns[case.trap.decision + 1]
     messages = as_messages(events)
-    answered = sorted((place, index) for index, place in pair_results(events).items())
     return {
         "seed_format_version": SEEDS_FORMAT_VERSION,
         "id": stable_id("seed-", trajectory.version, trajectory.run_id, length=10),
@@ -53,7 +76,7 @@ def _record(view: GraphView, case: SeedChoice, run: Run) -> dict[str, Any]:
         "finding": finding and {"id": finding.id, "kind": finding.kind, "title": finding.title},
         "failure_path": case.failure_path,
         "merged_run_ids": sorted(view.trajectories[each].run_id for each in case.merged),
-        "trap": {"kind": case.trap.kind, "description": case.trap.description},
+        "trap": {"kind": case.trap.kind, "description": case.trap.description, "flag": case.trap.flag},
         "bad_ending": trajectory.ending if trajectory.ending in view.outcomes.bad_endings else None,
         "input": messages[:first],
         "user_turns": [
@@ -62,16 +85,32 @@ def _record(view: GraphView, case: SeedChoice, run: Run) -> dict[str, Any]:
             if events[index].role == "user"
         ],
         "tools": list(run.tools),
-        "tool_results": [
-            {
-                "tool": events[at].calls[position].name,
-                "arguments": events[at].calls[position].arguments,
-                "result": events[index].content or "",
-                "status": events[index].status,
-                "in_context": at < wrong,
-            }
-            for (at, position), index in answered
-        ],
+        "tool_results": [result | {"in_context": at < wrong} for at, result in _results(events)],
         "context": messages[:wrong],
         "went_wrong": messages[wrong:following],
     }
+
+
+def _results(events: Sequence[Event]) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each answered call, after the index of the event that made it."""
+    for (at, position), index in sorted((place, index) for index, place in pair_results(events).items()):
+        call, result = events[at].calls[position], events[index]
+        yield (
+            at,
+            {
+                "tool": call.name,
+                "arguments": call.arguments,
+                "result": result.content or "",
+                "status": result.status,
+            },
+        )
+
+
+def _other_results(run: Run, trials: Iterable[Run]) -> list[dict[str, Any]]:
+    """The calls of the task's other trials that this run never made. A mended agent is likely to."""
+    own = {(each["tool"], json_key(each["arguments"])) for _, each in _results(run.events)}
+    found: dict[Any, dict[str, Any]] = {}
+    for trial in trials:
+        for _, each in _results(trial.events):
+            found.setdefault((each["tool"], json_key(each["arguments"])), each)
+    return [each for key, each in found.items() if key not in own]

@@ -25,6 +25,9 @@ document.addEventListener("click", (event) => {
   const chosen = event.target.closest("[data-state], [data-path]")?.dataset;
   if (!chosen) return;
   chooseState(chosen.state ?? chosen.at, chosen.path?.split(" "), chosen.title);
+  // A finding is met at a state that other runs pass through too, so it brings its own examples.
+  const examples = event.target.closest("[data-path]")?.closest(".finding")?.querySelector(".examples");
+  if (examples) about.replaceChildren(Object.assign(document.createElement("h3"), { textContent: chosen.title }), examples.cloneNode(true));
   document.getElementById("graph").scrollIntoView();
   about.focus({ preventScroll: true });
 });

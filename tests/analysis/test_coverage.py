@@ -2,11 +2,12 @@ import itertools
 import json
 import random
 from collections import Counter
+from pathlib import Path
 from statistics import fmean
 
 import pytest
 import shop_agent
-from chats import call, write_runs
+from chats import call, chat, user, write_runs
 from hypothesis import given
 from hypothesis import strategies as st
 from planting import airline_runs
@@ -135,3 +136,14 @@ def test_the_command_lists_what_was_never_reached(cli, shop):
     said = cli("explore", shop, *agent, "--tools", "shop_agent:TOOLS", "--safe", "send_coupon").stdout
     assert "had the chance and never took it\n - tool send_coupon" in said
     assert "must name a dict" in cli("explore", shop, *agent, "--tools", "shop_agent:decide", status=2).stderr
+
+
+def test_another_version_of_the_same_tasks_leaves_coverage_as_it_was():
+    runs = [
+        chat(user("Go."), call(f"tool_{'x' * (number % 31)}"), run_id=f"r{number}") for number in range(40)
+    ]
+    one, two = (
+        reach.analyze(write_runs(Path("runs.jsonl"), each), embed_model="lexical")["coverage"]["share"]
+        for each in (runs, [run | {"version": name} for run in runs for name in "ab"])
+    )
+    assert one == pytest.approx(two, abs=0.02) and one < 0.9

@@ -235,7 +235,8 @@ def test_a_seeds_file_reads_back_however_it_was_saved(seeds, encoding):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"seed_format_version": 2}, "line 2: seed format 2 is newer"),
+        ({"seed_format_version": 3}, "line 2: seed format 3 is newer"),
+        ({"goal": {"ways": []}}, "`goal.ways`"),
         ({"seed_format_version": None}, "not a seed"),
         ({"tool_results": [{}]}, r"line 2: `tool_results\[0\].tool` is missing"),
         ({"input": [{"role": "ghost"}]}, "no known role"),

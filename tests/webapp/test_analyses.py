@@ -67,7 +67,7 @@ def test_a_large_project_shows_the_last_analysis_marked_while_the_next_is_made(c
 def test_the_page_after_ones_own_change_is_current(client, large):
     assert "40%" in page(client, "/")
     client.post(f"/runs/{run_key('v1', 'r0')}/verdict", data={"verdict": "failure"})
-    assert "failed: 5 of 10" in page(client, "/")
+    assert "failed: 5 of 10" in text(page(client, "/"))
 
 
 def test_a_project_made_afresh_never_shows_the_old_one(client, large):

@@ -6,6 +6,7 @@ import re
 from contextlib import closing
 from pathlib import Path
 
+from browsing import text
 from chats import call, chat, reply, user, write_runs
 
 import agent_reach as reach
@@ -59,7 +60,7 @@ def test_the_report_and_the_pages_mark_the_argument_that_differs(web_client):
     for html in (analysis.html(), *(client.get(page).text for page in pages)):
         assert '<mark class="needed">✓ visa</mark>' in html and '<mark class="given">✗ “&lt;img' in html
         assert MARKUP not in html
-    assert "Commonest cause, in 3 of these 3" in client.get("/paths").text
+    assert "Commonest cause, in 3 of these 3" in text(client.get("/paths").text)
     assert "Why it failed" not in client.get(f"/runs/{run_key('v1', 'good0')}").text
 
 

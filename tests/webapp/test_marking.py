@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 from browsing import page, part, post, state_called, summary, text
+from chats import call, chat, reply, user
 from projects import LEXICAL, add, shop_runs
+from shop_runs import shop_runs as scripted_runs
 
 from agent_reach.ingest.pipeline import Pipeline
 from agent_reach.store.copy_and_delete import copy_project, delete_project
@@ -119,3 +121,38 @@ def test_a_file_from_before_marks_opens_and_takes_them():
         assert store.migrated[0] == 1
         store.put_mark("default", mark := Mark("s1", "name", "Greeting", 1.0))
         assert (store.marks("default"), store.count("default")) == ([mark], 12)
+
+
+def failing(tool, count, name="", **fields):
+    parts = (user("Go."), call(tool, "Error: down"), reply("Sorry."))
+    return [chat(*parts, run_id=f"{tool}{name}{number}", success=False, **fields) for number in range(count)]
+
+
+def test_a_fixed_finding_returns_though_it_has_left_the_ranking(web_client):
+    client = web_client("graph.db")
+    post(client, failing("pay", 2))
+    finding = summary(client)["findings"][0]["id"]
+    mark(client, finding, "fixed")
+    others = [run for letter in "abcdefghijklmnopq" for run in failing(f"tool_{letter}", 6)]
+    post(client, [*others, *failing("pay", 1, "later", started_at=time.time() + 60)])
+    assert finding not in [each["id"] for each in summary(client)["findings"][:15]]
+    assert "returned in 1 run" in text(open_findings(client)) and "returned" in page(
+        client, f"/findings/{finding}"
+    )
+
+
+def test_a_name_is_searched_and_shown_on_seeds_and_the_diff_and_a_filter_changes_no_caption(web_client):
+    client = web_client("graph.db")
+    post(client, [*scripted_runs(), *scripted_runs(40, mended=True)])
+    client.post(f"/states/{state_called(client, 'create_refund failed')}/name", data={"name": "Card trouble"})
+    assert "<mark>Card trouble</mark>" in page(client, "/runs?q=card+trouble")
+    for url in ("/seeds", "/seeds.jsonl", "/diff"):
+        assert "Card trouble" in client.get(url).text, url
+    whole, failed = (
+        {
+            node["id"]: node["caption"]
+            for node in client.get(f"/api/projects/default/graph.json{query}").json["nodes"]
+        }
+        for query in ("", "?verdict=failure")
+    )
+    assert failed.items() <= whole.items()

@@ -126,7 +126,7 @@ def test_runs_are_found_by_id_metadata_error_and_transcript(client):
     post(client, [chat(user("hi"), call("ship", "ok", parcel="ZX-40417"), run_id="parcel")])
     assert run_ids(page(client, "/runs?q=R117")) == ["r117"]
     assert len(run_ids(page(client, '/runs?q=staging+"card+was+declined"'))) == 10
-    assert run_ids(page(client, "/runs?q=zx-40417")) == []
+    assert run_ids(page(client, "/runs?q=zx-40417")) == ["parcel"]
     assert run_ids(page(client, "/runs?q=zx-40417&transcripts=1")) == ["parcel"]
 
 

@@ -10,7 +10,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 def words(html):
     section = html.partition('<section id="reach">')[2].partition("</section>")[0]
-    return " ".join(re.sub(r"<[^>]*>", " ", section).split())
+    return " ".join(re.sub(r"<[^>]*>", " ", re.sub(r"</?a\b[^>]*>", "", section)).split())
 
 
 def test_the_report_and_the_web_app_show_the_measures_and_layers_by_version(tmp_path, web_client):

@@ -153,3 +153,15 @@ def test_an_upload_may_be_an_archive_and_shows_what_was_not_understood_or_matche
     page = client.post("/add", data=form).text
     assert "1 added" in page and "<code>logs.zip/logs/a.jsonl:2</code>" in page
     assert "&lt;mood&gt;" in page and "match no run, such as &#39;nobody&#39; (labels.csv:2)" in page
+
+
+def test_an_upload_names_each_bad_file_keeps_the_good_one_and_makes_no_twin_project(client):
+    good = lines(shop_runs(3))
+    files = [
+        (io.BytesIO(data), name)
+        for data, name in ((good, "good.jsonl"), (gzip.compress(good)[:12], "cut.gz"))
+    ]
+    answer = client.post("/add", data={"project": "shop ", "version": "v7", "runs": files})
+    assert "Project shop: 3 added" in text(answer.text) and "cut.gz" in text(answer.text)
+    assert 'name="version" value="v7"' in answer.text
+    assert 'name="project" value=""' in client.get("/add?new=1").text

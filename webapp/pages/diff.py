@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from flask import Blueprint, Response, jsonify, request
+from markupsafe import Markup
 from werkzeug.exceptions import NotFound
 
 from agent_reach.analysis.agent_setup import read_setup
@@ -11,11 +12,15 @@ from agent_reach.analysis.diff.compare import VersionDiff, compare
 from agent_reach.analysis.diff.json import diff_json
 from agent_reach.analysis.diff.sides import Side
 from agent_reach.analysis.diff.text import as_markdown
+from agent_reach.analysis.outcomes import as_runs
 from agent_reach.graph import Trajectory
-from agent_reach.report.diff_page import SCRIPTS, diff_context
+from agent_reach.report.diff_page import SCRIPTS, diff_context, diff_sets
+from agent_reach.report.flipped_runs import flipped_runs
+from agent_reach.report.run_sets import RunSet
 from agent_reach.webapp.cached_analysis import CachedAnalysis
 from agent_reach.webapp.pages import Navigation
-from agent_reach.webapp.request import backend, current_analysis, current_filter, render_page
+from agent_reach.webapp.pages.runs import run_listing, set_names
+from agent_reach.webapp.request import backend, current_analysis, current_filter, link, render_page
 
 blueprint = Blueprint("diff", __name__)
 NAVIGATION = Navigation("Diff", "diff.page", order=70)
@@ -28,10 +33,38 @@ def page() -> str:
     if len(versions) < 2:
         return render_page("pages/diff.html", shown, versions=versions, diff=None)
     pair = _chosen(versions)
-    context = shown.keep(("diff page", pair), lambda: diff_context(_diff(shown, pair)))
+    context = shown.keep(("diff page", pair, shown.names), lambda: diff_context(_diff(shown, pair)))
+
+    def opens(among: Sequence[str]) -> Markup:
+        return Markup('href="{}"').format(link("diff.runs", before=pair[0], after=pair[1], among=list(among)))
+
     return render_page(
-        "pages/diff.html", shown, versions=versions, pair=pair, diff_scripts=SCRIPTS, **context
+        "pages/diff.html", shown, versions=versions, pair=pair, diff_scripts=SCRIPTS, opens=opens, **context
     )
+
+
+@blueprint.get("/diff/runs")
+def runs() -> str:
+    """The runs behind one of the diff's counts."""
+    shown = _every_version(fresh=False)
+    pair = _chosen(_versions(shown))
+    diff = _diff(shown, pair)
+    words, members = shown.keep(("diff sets", pair, shown.names), lambda: diff_sets(diff)).among(set_names())
+    keys = {diff.view.trajectories[run].key[1:] for run in members.tolist()}
+    own = (run for run, trajectory in enumerate(shown.analysis.view.trajectories) if trajectory.key in keys)
+    return run_listing(shown, RunSet(words, as_runs(own)))
+
+
+@blueprint.get("/diff/task")
+def task() -> str:
+    shown = _every_version(fresh=False)
+    pair = _chosen(_versions(shown))
+    diff = _diff(shown, pair)
+    for flip in diff.flips:
+        if flip.task_id == request.args.get("task"):
+            both = flipped_runs(diff, [flip])[flip.task_id]
+            return render_page("pages/diff_task.html", shown, diff=diff, pair=pair, flip=flip, runs=both)
+    raise NotFound("This task did not flip between these versions.")
 
 
 @blueprint.get("/diff.<any(json, md):form>")
@@ -73,12 +106,23 @@ def _chosen(versions: dict[str, list[Trajectory]]) -> tuple[str, str]:
 
 
 def _diff(shown: CachedAnalysis, pair: tuple[str, str]) -> VersionDiff:
-    project, view = shown.analysis.project, shown.analysis.view
+    project, view, store = shown.analysis.project, shown.analysis.view, backend().store
 
     def side(name: str, trajectories: Sequence[Trajectory]) -> Side:
-        setup = read_setup(backend().store, project.name, trajectories)
+        setup = read_setup(store, project.name, trajectories)
         ordered = sorted(trajectories, key=lambda trajectory: trajectory.key)
-        return Side(name or "(no version)", project.settings, ordered, view.states, view.wordings, setup)
+        return Side(
+            name or "(no version)",
+            project.settings,
+            ordered,
+            view.states,
+            view.wordings,
+            setup,
+            names=view.names,
+            bodies=lambda keys: dict(store.bodies(project.name, keys)),
+        )
 
     versions = _versions(shown)
-    return shown.keep(("diff", pair), lambda: compare(*(side(name, versions[name]) for name in pair)))
+    return shown.keep(
+        ("diff", pair, shown.names), lambda: compare(*(side(name, versions[name]) for name in pair))
+    )

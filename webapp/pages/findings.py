@@ -11,10 +11,11 @@ from werkzeug.wrappers import Response
 from agent_reach.analysis.examples import finding_examples
 from agent_reach.analysis.findings.finding import Finding
 from agent_reach.analysis.findings.following import marked_runs
+from agent_reach.api.brief import brief, brief_of
+from agent_reach.regression.seeds.choosing import why_no_seeds
 from agent_reach.store.marks import Mark
 from agent_reach.webapp.cached_analysis import CachedAnalysis
 from agent_reach.webapp.guard import local_path
-from agent_reach.webapp.marks import standing
 from agent_reach.webapp.request import backend, current_analysis, link, project_name, render_page
 
 blueprint = Blueprint("findings", __name__)
@@ -26,13 +27,27 @@ def page(finding: str) -> str:
     found = ranked(shown, finding)
     if not found:
         return render_page("pages/finding_gone.html", shown, mark=shown.marks.get(finding))
+    view, paged = shown.analysis.view, shown.facts.index.page(found.runs, 1, 10)
+    examples = finding_examples(backend().store, shown.analysis, found)
     return render_page(
         "pages/finding.html",
         shown,
-        standing=standing(shown, found),
-        examples=finding_examples(backend().store, shown.analysis, found),
-        paged=shown.facts.index.page(found.runs, 1, 10),
+        standing=shown.standings[found.id],
+        no_seeds=why_no_seeds(view, found),
+        brief=brief_of(shown.analysis, found, examples, backend().db),
+        examples=examples,
+        paged=paged,
+        first={} if found.sure else {run: found.opens_at(run) for run in paged.runs},
+        at_state=sum(view.routes[run][stop] == found.state for run, stop in found.first.items()),
     )
+
+
+@blueprint.get("/findings/<finding>/brief.md")
+def markdown(finding: str) -> Response:
+    shown = current_analysis()
+    if not (found := ranked(shown, finding)):
+        raise NotFound("This finding is no longer in the ranking.")
+    return Response(brief(backend().store, shown.analysis, found, backend().db), mimetype="text/plain")
 
 
 @blueprint.post("/findings/<finding>/mark")

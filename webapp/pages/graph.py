@@ -5,10 +5,10 @@ from __future__ import annotations
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import NotFound
 
+from agent_reach.analysis.findings.standing import to_fix
 from agent_reach.report.drawing import BADLY, START, WELL, acting_agents
 from agent_reach.webapp.cached_analysis import CachedAnalysis
 from agent_reach.webapp.explorer import Group, explorer, signature_groups, tagged_pairs
-from agent_reach.webapp.marks import to_fix
 from agent_reach.webapp.pages import Navigation, api
 from agent_reach.webapp.request import current_analysis, project_name, render_page, render_part
 
@@ -24,7 +24,7 @@ def page() -> str:
     analysis = shown.analysis
     tags = shown.keep("tags", lambda: tagged_pairs(analysis))
     agents = shown.keep("acting", lambda: acting_agents(analysis.view))
-    spots = tuple(each.finding.state for each in to_fix(shown)[:_FINDINGS_FLAGGED])
+    spots = tuple(each.finding.state for each in to_fix(list(shown.standings.values()))[:_FINDINGS_FLAGGED])
     network = shown.keep(
         ("explorer", shown.names, spots), lambda: explorer(analysis, _groups(shown), tags, agents, spots)
     )

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from flask import Blueprint
 
+from agent_reach.analysis.findings.standing import to_fix
 from agent_reach.report.sections import fill_sections
-from agent_reach.webapp.marks import standing, to_fix
 from agent_reach.webapp.pages import Navigation
 from agent_reach.webapp.request import current_analysis, page_context, render_page
 from agent_reach.webapp.trend import trend
@@ -18,13 +18,13 @@ NAVIGATION = Navigation("Overview", "overview.page", 10)
 def page() -> str:
     shown = current_analysis()
     analysis, index = shown.analysis, shown.facts.index
-    standings = [standing(shown, finding) for finding in analysis.findings]
+    standings = list(shown.standings.values())
     ranked = {finding.id for finding in analysis.findings}
     sections = shown.keep(("sections", shown.names), lambda: fill_sections(analysis, overview=True))
     return render_page(
         "pages/overview.html",
         shown,
-        open=to_fix(shown),
+        open=to_fix(standings),
         closed=[each for each in standings if each.status in ("ignored", "fixed")],
         gone=[mark for subject, mark in shown.marks.items() if mark.kind != "name" and subject not in ranked],
         trend=shown.keep("trend", lambda: trend(analysis.view, index.started)),

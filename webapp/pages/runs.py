@@ -2,51 +2,75 @@
 
 from __future__ import annotations
 
-import json
-import re
+from collections.abc import Iterator
 from operator import methodcaller
 
-import numpy as np
 from flask import Blueprint, redirect, request
 from werkzeug.exceptions import BadRequest, NotFound
 from werkzeug.wrappers import Response
 
 from agent_reach.analysis.examples import comparisons, readable
-from agent_reach.analysis.outcomes import Runs, as_runs
+from agent_reach.analysis.search import search
 from agent_reach.graph import EVERYTHING
 from agent_reach.model import PERSON, Label
-from agent_reach.store.bodies import unpack
+from agent_reach.report.run_index import paged
+from agent_reach.report.run_sets import Member, RunSet, RunSets, analysis_sets
 from agent_reach.store.protocol import StoredRun
 from agent_reach.webapp.cached_analysis import CachedAnalysis
 from agent_reach.webapp.pages import Navigation
-from agent_reach.webapp.request import backend, changed, current_analysis, link, project_name, render_page
+from agent_reach.webapp.pages.seeds import seed_cases
+from agent_reach.webapp.request import (
+    backend,
+    changed,
+    current_analysis,
+    link,
+    page_number,
+    project_name,
+    render_page,
+)
 from agent_reach.webapp.transcript import draw_path, turns
 
 blueprint = Blueprint("runs", __name__)
 NAVIGATION = Navigation("Runs", "runs.listing", 40)
 
 _PAGE_SIZE = 50
-_MOST_WORDS = 12
+_MOST_SETS = 12
 
 
 @blueprint.get("/runs")
 def listing() -> str:
-    shown, number = current_analysis(), request.args.get("page", "1")
-    if not re.fullmatch(r"[1-9][0-9]{0,8}", number):
-        raise BadRequest("`page` must be a whole number from 1.")
-    among, runs = _among(shown)
-    phrases = re.findall(r'"([^"]+)"|(\S+)', request.args.get("q", "").casefold())
-    if words := tuple(quoted or plain for quoted, plain in phrases):
-        if len(words) > _MOST_WORDS:
-            raise BadRequest(f"A search takes at most {_MOST_WORDS} words. Put a longer phrase in quotes.")
-        is_deep = bool(request.args.get("transcripts"))
+    shown, names = current_analysis(), set_names()
+    return run_listing(shown, _sets(shown).among(names) if names else None)
+
+
+def set_names() -> list[str]:
+    names = [name for name in request.args.getlist("among") if name]
+    if len(names) > _MOST_SETS:
+        raise BadRequest(f"A list of runs takes at most {_MOST_SETS} values of `among`.")
+    return names
+
+
+def run_listing(shown: CachedAnalysis, among: RunSet | None) -> str:
+    """The page of these runs, or of all, narrowed by the search in the URL."""
+    query, view, found = request.args.get("q", "").strip(), shown.analysis.view, None
+    if query:
         found = shown.keep(
-            ("search", words, is_deep),
-            lambda: _in_transcripts(shown, words) if is_deep else shown.facts.index.search(words),
+            ("search", query, shown.names), lambda: search(backend().store, project_name(), view, query)
         )
-        runs = found if runs is None else np.intersect1d(runs, found, assume_unique=True)
-    paged = shown.facts.index.page(runs, int(number), _PAGE_SIZE)
-    return render_page("pages/runs.html", shown, paged=paged, among=among)
+        allowed = found.snippets.keys() if among is None else set(among.runs.tolist())
+        page = paged([run for run in found.snippets if run in allowed], page_number(), _PAGE_SIZE)
+    else:
+        page = shown.facts.index.page(among and among.runs, page_number(), _PAGE_SIZE)
+    # The runs of one finding open where they meet it.
+    finding = next((each for each in shown.analysis.findings if each.id == request.args.get("among")), None)
+    first = {
+        run: finding.opens_at(run)
+        for run in page.runs
+        if finding and not finding.sure and run in finding.first
+    }
+    return render_page(
+        "pages/runs.html", shown, paged=page, among=among and among.words, found=found, first=first
+    )
 
 
 @blueprint.get("/runs/<key>")
@@ -72,7 +96,7 @@ def page(key: str) -> str:
         network=draw_path(analysis, shown.facts.overall.value or 0, trajectory, path),
         labels=[label for label in labels if label.version in (None, trajectory.version or "")],
         findings=[
-            (finding, finding.first[run])
+            (finding, finding.opens_at(run))
             for finding in analysis.findings
             if run in finding.first and not finding.lead
         ],
@@ -97,30 +121,18 @@ def _stored(key: str) -> StoredRun:
     raise NotFound(f"Project {project_name()!r} has no such run. It may have been deleted.")
 
 
-def _among(shown: CachedAnalysis) -> tuple[str | None, Runs | None]:
-    """The state, finding or failure path that the URL narrows the list to, in words, and its runs."""
-    analysis, wanted = shown.analysis, request.args.get("among")
-    if not wanted:
-        return None, None
-    if state := analysis.states.get(analysis.view.shown.get(wanted, wanted)):
-        return f"through “{state.caption}”", state.runs
-    for finding in analysis.findings:
-        if finding.id == wanted:
-            return f"with the finding “{finding.title}”", finding.runs
-    for place, path in enumerate(analysis.failure_paths, 1):
-        if path.id == wanted:
-            return f"on failure path {place}", path.runs
-    return "of a state, finding or path that these runs no longer show", as_runs(())
+def _sets(shown: CachedAnalysis) -> RunSets:
+    def seeds() -> Iterator[Member]:
+        wanted = request.args.get("seeds_of")
+        for case in seed_cases(shown, wanted):
+            run = shown.analysis.view.trajectories[case.run]
+            yield from ((f"seed:{run.key}", f"in the seed of run {run.run_id}", each) for each in case.merged)
 
+    def make() -> RunSets:
+        sets = analysis_sets(shown.analysis)
+        sets.add(seeds, "seed")
+        for name, standing in shown.standings.items():
+            sets.put(f"{name}:returned", "since it was marked fixed", standing.later)
+        return sets
 
-def _in_transcripts(shown: CachedAnalysis, words: tuple[str, ...]) -> Runs:
-    places = {trajectory.key: run for run, trajectory in enumerate(shown.analysis.view.trajectories)}
-    found = []
-    for key, body in backend().store.bodies(project_name(), places):
-        run = unpack(body)
-        said = [run.run_id, run.task_id or "", *(event.content or "" for event in run.events)]
-        calls = [(call.name, call.arguments) for event in run.events for call in event.calls]
-        text = "\n".join([*said, json.dumps(calls, ensure_ascii=False)]).casefold()
-        if all(word in text for word in words):
-            found.append(places[key])
-    return as_runs(found)
+    return shown.keep(("run sets", request.args.get("seeds_of"), *shown.marks.values()), make)

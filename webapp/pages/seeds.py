@@ -1,33 +1,53 @@
 """The page of regression seeds, and their file."""
 
 import json
-from functools import partial
+from collections.abc import Sequence
 
-from flask import Blueprint, Response
+from flask import Blueprint, Response, request
+from markupsafe import Markup
 
-from agent_reach.analysis.examples import load_runs
-from agent_reach.regression.seeds.choosing import SeedChoice, choose_cases
+from agent_reach.api.opening import finding_by_id
+from agent_reach.regression.seeds.choosing import SeedChoice, assertion, choose_cases, why_no_seeds
 from agent_reach.regression.seeds.records import seed_records
+from agent_reach.report.run_index import paged
 from agent_reach.webapp.cached_analysis import CachedAnalysis
 from agent_reach.webapp.pages import Navigation
-from agent_reach.webapp.request import backend, current_analysis, render_page
+from agent_reach.webapp.request import backend, current_analysis, link, page_number, render_page
 
 blueprint = Blueprint("seeds", __name__)
 NAVIGATION = Navigation("Seeds", "seeds.page", order=72)
 
+_PAGE_SIZE = 100
+
 
 @blueprint.get("/seeds")
 def page() -> str:
-    shown = current_analysis()
-    return render_page("pages/seeds.html", shown, cases=_cases(shown))
+    shown, wanted = current_analysis(), request.args.get("finding") or None
+    analysis, cases = shown.analysis, seed_cases(shown, wanted)
+    finding = finding_by_id(analysis, wanted) if wanted else None
+
+    def opens(among: Sequence[str]) -> Markup:
+        return Markup('href="{}"').format(link("runs.listing", among=list(among), seeds_of=wanted))
+
+    reasons = (
+        (each, why_no_seeds(analysis.view, each)) for each in ([finding] if finding else analysis.findings)
+    )
+    return render_page(
+        "pages/seeds.html",
+        shown,
+        cases=cases,
+        paged=paged(list(range(len(cases))), page_number(), _PAGE_SIZE),
+        finding=finding,
+        without=[(each, reason) for each, reason in reasons if reason],
+        assertion=assertion,
+        opens=opens,
+    )
 
 
 @blueprint.get("/seeds.jsonl")
 def download() -> Response:
     shown = current_analysis(fresh=True)
-    records = seed_records(
-        shown.analysis.view, _cases(shown), partial(load_runs, backend().store, shown.analysis)
-    )
+    records = seed_records(backend().store, shown.analysis, seed_cases(shown, request.args.get("finding")))
     return Response(
         "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records),
         mimetype="application/x-ndjson",
@@ -35,5 +55,8 @@ def download() -> Response:
     )
 
 
-def _cases(shown: CachedAnalysis) -> list[SeedChoice]:
-    return shown.keep(("seeds", shown.names), lambda: choose_cases(shown.analysis))
+def seed_cases(shown: CachedAnalysis, finding: str | None) -> list[SeedChoice]:
+    """Of the finding with this id, or of all."""
+    found = finding_by_id(shown.analysis, finding) if finding else None
+    key = ("seeds", finding, shown.names, *shown.standings)
+    return shown.keep(key, lambda: choose_cases(shown.analysis, finding=found))

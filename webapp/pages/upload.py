@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -36,7 +37,8 @@ def page() -> str:
 @blueprint.post("/add")
 def upload() -> tuple[str, int]:
     """Files are ingested here and now, so that the answer can say what became of them."""
-    g.project = project = checked_name(request.form.get("project") or project_name())
+    project = checked_name(request.form.get("project") or project_name())
+    g.project = project = project if backend().store.project(project) else project.strip()
     runs, labels = (
         [file for file in request.files.getlist(name) if file.filename] for name in ("runs", "labels")
     )
@@ -45,12 +47,14 @@ def upload() -> tuple[str, int]:
     reading = backend().reading(request.form.get("version", "").strip() or None)
     done = problem = None
     with TemporaryDirectory() as folder:
-        paths = _save([*runs, *labels], Path(folder))
         try:
+            paths = _save([*runs, *labels], Path(folder))
             verdicts = [label for path in paths[len(runs) :] for label in reading.labels(path)]
             items = [*reading.paths(paths[: len(runs)], MAX_BODY_BYTES), *verdicts]
             reading.require(runs=bool(runs))
-            done = describe(backend().ingest(project, items)) + f", {len(verdicts):,} labels" * bool(labels)
+            done = describe(
+                backend().ingest(project, items, in_key_order=True)
+            ) + f", {len(verdicts):,} labels" * bool(labels)
             reading.notices += unmatched_labels(verdicts, backend().store, project, reading.label_places)
         except InputError as error:
             problem = str(error)
@@ -70,9 +74,11 @@ def _save(files: list[FileStorage], folder: Path) -> list[Path]:
     paths, room = [], MAX_BODY_BYTES
     for number, file in enumerate(files):
         data = file.read()
-        data = unzipped(data, room) if data.startswith(b"\x1f\x8b") else data
-        if data.startswith(b"\x1f\x8b"):
-            raise BadRequest("A file is gzipped twice. Unzip it once.")
+        # Unzipping here holds it to the size limit. A broken one is left to the reader, which names it and the cause.
+        with suppress(BadRequest):
+            data = unzipped(data, room) if data.startswith(b"\x1f\x8b") else data
+            if data.startswith(b"\x1f\x8b"):
+                raise InputError(f"{file.filename} is gzipped twice. Unzip it once.")
         room = max(0, room - len(data))
         name = re.sub(r"[^\w .()+@=-]", "_", re.split(r"[/\\]", file.filename or "")[-1]).strip(". ")
         path = folder / f"{number:04}" / (name.encode()[-200:].decode(errors="ignore") or "runs")

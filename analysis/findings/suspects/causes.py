@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from agent_reach.analysis.causes.side_by_side import stop_of
-from agent_reach.analysis.findings.suspects.suspect import Suspect
+from agent_reach.analysis.findings.suspects.suspect import Detail, Suspect
 from agent_reach.analysis.outcomes import Runs
 from agent_reach.analysis.view import GraphView
 from agent_reach.graph import Cause, stable_id
@@ -37,6 +37,7 @@ class CommonestCause(NamedTuple):
     title: str
     runs: int
     finding: str | None
+    key: tuple[bool, str, str, str]
 
     @property
     def sure(self) -> bool:
@@ -60,21 +61,25 @@ def sure_causes(view: GraphView) -> Iterator[Suspect]:
             defect=True,
             tool=tool,
             argument=argument or None,
-            details=_details(causes),
+            details=_details(members),
         )
+
+
+def cause_key(cause: Cause) -> tuple[bool, str, str, str]:
+    return cause.sure, cause.kind, cause.tool or "", cause.argument or ""
 
 
 def commonest_cause(view: GraphView, runs: Runs) -> CommonestCause | None:
     """Among these runs."""
     groups: defaultdict[tuple[bool, str, str, str], list[Cause]] = defaultdict(list)
     for cause in filter(None, (view.causes[run] for run in runs.tolist())):
-        groups[cause.sure, cause.kind, cause.tool or "", cause.argument or ""].append(cause)
+        groups[cause_key(cause)].append(cause)
     if not groups:
         return None
     is_sure, kind, tool, _ = key = max(sorted(groups), key=lambda key: (len(groups[key]), key[0]))
     guessed = kind.replace("_", " ").capitalize() + f" ({tool})" * bool(tool)
     finding = stable_id("f", "cause", *key[1:], length=10) if is_sure else None
-    return CommonestCause(cause_title(groups[key]) if is_sure else guessed, len(groups[key]), finding)
+    return CommonestCause(cause_title(groups[key]) if is_sure else guessed, len(groups[key]), finding, key)
 
 
 def cause_title(causes: Sequence[Cause]) -> str:
@@ -98,18 +103,20 @@ def _advice(causes: Sequence[Cause]) -> str:
     return _ADVICE[causes[0].kind]
 
 
-def _details(causes: Sequence[Cause]) -> tuple[str, ...]:
+def _details(causes: Mapping[int, Cause]) -> tuple[Detail, ...]:
     """The commonest ways in which it came about. Refusals that differ only in their particulars are one way."""
-    alike: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for cause in causes:
+    alike: defaultdict[str, dict[int, str]] = defaultdict(dict)
+    for run, cause in causes.items():
         way = cause.circumstance or f"gave {cause.given} where {cause.needed} was needed"
-        alike[mask(way.strip("”").replace("“", "")) if way.startswith(_REFUSED) else way][way] += 1
-    ranked = sorted(alike.values(), key=lambda ways: -ways.total())[:3]
-    return tuple(_counted(ways) for ways in ranked if ways.total() > 1 or len(causes) == 1)
+        alike[mask(way.strip("”").replace("“", "")) if way.startswith(_REFUSED) else way][run] = way
+    ranked = sorted(alike.values(), key=lambda ways: -len(ways))[:3]
+    # One example of a lone case is enough.
+    return tuple(_detail(ways) for place, ways in enumerate(ranked) if len(ways) > 1 or not place)
 
 
-def _counted(ways: Counter[str]) -> str:
-    way = ways.most_common(1)[0][0]
+def _detail(ways: Mapping[int, str]) -> Detail:
+    wordings = Counter(ways.values())
+    way = wordings.most_common(1)[0][0]
     if way.startswith(_REFUSED):
-        way = way.replace(_REFUSED, "had it refused with " + "the like of " * (len(ways) > 1), 1)
-    return f"{ways.total():,} {way}"
+        way = way.replace(_REFUSED, "had it refused with " + "the like of " * (len(wordings) > 1), 1)
+    return Detail(tuple(ways), way)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from agent_reach.analysis.findings.suspects.suspect import Suspect, first_meetings
+from agent_reach.analysis.findings.suspects.suspect import Detail, Suspect, first_meetings
 from agent_reach.analysis.view import GraphView
 from agent_reach.checks.loops import STUCK_REPEATS
-from agent_reach.graph import Call
+from agent_reach.graph import MALFORMED_REPLY, Call
 
 _ENDINGS = {
     "gave_up": (
@@ -28,6 +28,7 @@ _ENDINGS = {
     ),
 }
 _RECURRING = 2
+_FORMAT_ADVICE = "Read the refused replies in the examples, and show the required format in the prompt."
 _TELLING_LENGTH = 100
 _ERROR_ADVICE = (
     "Check the arguments in the examples. State the rule in the tool's description, or have the agent "
@@ -52,6 +53,8 @@ def suspects(view: GraphView) -> Iterator[Suspect]:
         if answer == "the same result" and 2 * errors[None] < errors.total():
             answer = "the same error"
         what, change = f"{action} call and keeps getting {answer}", "change its arguments, ask"
+        if action == MALFORMED_REPLY:
+            what, change = "reply, which the harness refuses", "try another format"
         if not any(call.tool for call, _, _ in stuck if call.action == action):
             said = action.replace("message:", "message to ", 1)
             what, change = f"{said} and keeps getting the same answer", "try something else"
@@ -74,8 +77,8 @@ def suspects(view: GraphView) -> Iterator[Suspect]:
             yield Suspect(
                 "tool_error",
                 ("error", tool, error),
-                f"{tool} fails: “{commonest[tool, error]}”",
-                _ERROR_ADVICE,
+                f"{_failing(tool)}: “{commonest[tool, error]}”",
+                _FORMAT_ADVICE if tool == MALFORMED_REPLY else _ERROR_ADVICE,
                 first,
                 defect=True,
                 details=_never_past(view, tool, first),
@@ -107,13 +110,23 @@ def endings(view: GraphView) -> Iterator[Suspect]:
             )
 
 
-def _never_past(view: GraphView, tool: str, runs: Mapping[int, int]) -> tuple[str, ...]:
+def _never_past(view: GraphView, tool: str, runs: Mapping[int, int]) -> tuple[Detail, ...]:
     """An error that a run got past is not why it failed, so the finding says how many did not."""
-    flags = (view.trajectories[run].checked.flags for run in runs)
     name = tool.partition(":")[0]
-    stuck = sum(any((flag.kind, flag.tool) == ("unrecovered_error", name) for flag in own) for own in flags)
-    counts = ((stuck, f"ended with {name} still failing"), (len(runs) - stuck, "got past it"))
-    return tuple(f"{count:,} {what}" for count, what in counts if count)
+    stuck = {
+        run
+        for run in runs
+        for flag in view.trajectories[run].checked.flags
+        if (flag.kind, flag.tool) == ("unrecovered_error", name)
+    }
+    ending = "on such a reply" if name == MALFORMED_REPLY else f"with {name} still failing"
+    parts = ((stuck, f"ended {ending}"), (runs.keys() - stuck, "got past it"))
+    return tuple(Detail(tuple(sorted(own)), text) for own, text in parts if own)
+
+
+def _failing(tool: str) -> str:
+    """A reply that the harness refused counts as a failed call, though the agent has no such tool."""
+    return "The harness refuses the agent's reply" if tool == MALFORMED_REPLY else f"{tool} fails"
 
 
 def _kind_of_error(call: Call) -> tuple[str, str]:
@@ -123,5 +136,5 @@ def _kind_of_error(call: Call) -> tuple[str, str]:
 
 
 def _various_errors(tool: str, sizes: Counter[str], first: Mapping[int, int], *, defect: bool) -> Suspect:
-    title = f"{tool} fails in {len(sizes)} ways, most often “{sizes.most_common(1)[0][0]}”"
+    title = f"{_failing(tool)} in {len(sizes)} ways, most often “{sizes.most_common(1)[0][0]}”"
     return Suspect("tool_error", ("error", tool), title, _ERROR_ADVICE, first, defect=defect)

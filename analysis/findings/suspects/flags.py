@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from agent_reach.analysis.causes.path_guesses import BLOCKING_FLAGS
-from agent_reach.analysis.findings.suspects.suspect import Suspect
+from agent_reach.analysis.findings.suspects.suspect import Detail, Suspect
 from agent_reach.analysis.view import GraphView
 from agent_reach.model import CHECK_FAILED, Flag
 from agent_reach.reducer.captions import brief
@@ -74,7 +74,7 @@ def suspects(view: GraphView) -> Iterator[Suspect]:
             is_trouble=kind not in _OF_MANNERS,
             timed=all(flag.decision is not None for flag in flags.values()),
             is_blocking=kind in BLOCKING_FLAGS and len(first) >= _NEARLY_ALL * len(view.trajectories),
-            details=_details(list(flags.values())),
+            details=_details(flags),
         )
 
 
@@ -89,6 +89,9 @@ def _words(kind: str, flags: list[Flag]) -> tuple[str, str]:
     return _WORDS.get(kind, (f"{lead}: “{usual}”", _OWN_ADVICE))
 
 
-def _details(flags: list[Flag]) -> tuple[str, ...]:
-    tools = Counter(flag.tool for flag in flags if flag.tool)
-    return tuple(f"{count:,} involve{'s' * (count == 1)} {tool}" for tool, count in tools.most_common(3))
+def _details(flags: dict[int, Flag]) -> tuple[Detail, ...]:
+    tools = Counter(flag.tool for flag in flags.values() if flag.tool)
+    return tuple(
+        Detail(tuple(run for run, flag in flags.items() if flag.tool == tool), f"first on {tool}")
+        for tool, _ in tools.most_common(3)
+    )

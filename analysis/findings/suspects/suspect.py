@@ -5,11 +5,21 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from agent_reach.graph import REPLY, stable_id
+from agent_reach.graph import MALFORMED_REPLY, REPLY, stable_id
 
 Key = TypeVar("Key", bound=Hashable)
+
+
+class Detail(NamedTuple):
+    """One form that a suspect takes. `text` follows the number of its `runs`."""
+
+    runs: tuple[int, ...]
+    text: str
+
+    def __str__(self) -> str:
+        return f"{len(self.runs):,} {self.text}"
 
 
 @dataclass(frozen=True)
@@ -37,8 +47,8 @@ class Suspect:
     argument: str | None = None
     mark: str | None = None
     """The value that it stands for, such as "region eu"."""
-    details: tuple[str, ...] = ()
-    """Its commonest forms, each opening with its number of runs."""
+    details: tuple[Detail, ...] = ()
+    """Its commonest forms."""
 
     @property
     def id(self) -> str:
@@ -57,6 +67,8 @@ def doing(action: str) -> str:
     """An action as a verb phrase: "calls find_order"."""
     if action == REPLY:
         return "replies"
+    if action == MALFORMED_REPLY:
+        return "gives a reply that the harness refuses"
     return (
         f"messages {action.removeprefix('message:')}" if action.startswith("message:") else f"calls {action}"
     )

@@ -1,0 +1,66 @@
+"""A finding's numbers in a sentence, each knowing the runs that it counts."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from agent_reach.analysis.findings.finding import Finding
+from agent_reach.analysis.rates import Rate, percent
+from agent_reach.analysis.view import GraphView
+from agent_reach.words import counted
+
+
+class Count(NamedTuple):
+    """A number of runs within a sentence. `among` names the sets that they are all in, as report/run_sets.py does."""
+
+    runs: int
+    among: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.runs:,}"
+
+
+def evidence(finding: Finding, view: GraphView) -> str:
+    return "".join(map(str, evidence_parts(finding, view)))
+
+
+def evidence_parts(finding: Finding, view: GraphView) -> list[str | Count]:
+    """A finding's numbers, worded as the association that they are."""
+    if finding.sure:
+        return _sure_evidence(finding, view)
+    word, failure, elsewhere = view.outcomes.word, finding.failure, finding.elsewhere
+    own, everything = Count(len(finding.runs), (finding.id,)), len(view.trajectories)
+    if not failure.total or (finding.accounts_for is None and finding.p_value is None):
+        return ["Seen in ", own, " of ", Count(everything, ("all",)), f" {_runs(everything)}."]
+    verb = word if word == "failed" else f"were {word}"
+    judged = " with a verdict" * (failure.total < own.runs)
+    parts: list[str | Count] = ["Seen in ", own, f" {_runs(own.runs)}. "] if judged else []
+    parts += [*_share(failure, finding.id), f" of these runs{judged} {verb}, against "]
+    parts += [*(_share(elsewhere, f"!{finding.id}") if elsewhere.total else ["none"]), " of the others. "]
+    if finding.accounts_for is None:
+        return [*parts, "Too few of the others lasted as long to say how much it matters."]
+    if round(finding.accounts_for) < 1:
+        return [*parts, "Comparable runs fare no better."]
+    return [*parts, f"That is about {finding.accounts_for:,.0f} more than in comparable runs."]
+
+
+def _share(failure: Rate, among: str) -> list[str | Count]:
+    hits, total = Count(failure.hits, (among, "failed")), Count(failure.total, (among, "counted"))
+    return [hits, " of ", total, f" ({percent(failure.value)})"]
+
+
+def _runs(count: int) -> str:
+    return "run" if count == 1 else "runs"
+
+
+def _sure_evidence(finding: Finding, view: GraphView) -> list[str | Count]:
+    failed, tasks = finding.failure.hits, len(set(view.outcomes.tasks[finding.runs].tolist()))
+    parts: list[str | Count] = ["This is the first thing to go wrong in "]
+    if failed:
+        failures = view.explained.failures
+        parts += [Count(failed, (finding.id, "failed")), " of ", Count(failures, ("failed",))]
+        parts.append(f" {view.outcomes.word} {_runs(failures)}")
+    if unverified := len(finding.runs) - failed:
+        parts += [" and in " * bool(failed), Count(unverified, (finding.id, "!failed"))]
+        parts.append(f" {_runs(unverified)} with no verdict")
+    return [*parts, f", of {counted(tasks, 'task')}."]

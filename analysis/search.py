@@ -1,0 +1,168 @@
+"""Finds a phrase in runs: in their ids, their metadata and their whole transcripts."""
+
+from __future__ import annotations
+
+import json
+import re
+import zlib
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from agent_reach.analysis.view import GraphView
+from agent_reach.errors import InputError
+from agent_reach.graph import Trajectory
+from agent_reach.model import Run
+from agent_reach.redaction.redactor import Redactor
+from agent_reach.store.bodies import unpack
+from agent_reach.store.protocol import Store
+from agent_reach.values import json_in_text
+
+MOST_READ = 50_000
+"""Transcripts, the newest first. Older runs are searched by their ids, metadata and paths alone."""
+_LONGEST_QUERY = 2_000
+_AROUND = 90
+_QUOTES = "\"'`\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb"
+_DASHES = "-\u2010\u2011\u2013\u2014"
+_TERM = re.compile('["\u201c]([^"\u201d]+)["\u201d]|(\\S+)')
+
+
+class Snippet(NamedTuple):
+    """A match with the text around it. `where` names the message or field, and `stop` is its place on the path."""
+
+    where: str
+    before: str
+    match: str
+    after: str
+    stop: int | None
+
+
+class Found(NamedTuple):
+    """`snippets` is by run: those whose id is the query first, and then the newest. `unread` counts transcripts."""
+
+    snippets: dict[int, Snippet]
+    unread: int
+
+    @property
+    def warning(self) -> str | None:
+        if not self.unread:
+            return None
+        return (
+            f"This result is cut short: the transcripts of the {self.unread:,} oldest runs were not read. "
+            "Narrow the runs with a filter to reach them."
+        )
+
+
+class _Term(NamedTuple):
+    """Any text that matches holds `probe`, in lower case, however JSON has escaped the rest."""
+
+    pattern: re.Pattern[str]
+    probe: bytes
+
+
+def search(store: Store, project: str, view: GraphView, query: str) -> Found:
+    """The query is one phrase. If it has quoted parts and is found nowhere, a run needs each part and word."""
+    query = query.strip()
+    if not query or len(query) > _LONGEST_QUERY:
+        raise InputError(f"A search takes 1 to {_LONGEST_QUERY:,} characters.")
+    parts = _TERM.findall(query)
+    terms = [quoted.strip() or plain for quoted, plain in parts if quoted.strip() or plain]
+    found = _search(store, project, view, terms if len(terms) == 1 else [query])
+    if not found.snippets and len(terms) > 1 and any(quoted for quoted, _ in parts):
+        return _search(store, project, view, terms)
+    return found
+
+
+def _search(store: Store, project: str, view: GraphView, phrases: Sequence[str]) -> Found:
+    runs, terms = view.trajectories, list(map(_term, phrases))
+    order = sorted(
+        range(len(runs)),
+        key=lambda run: (phrases[0] not in (runs[run].run_id, runs[run].task_id), -runs[run].started_at),
+    )
+    found = {run: [_first(term, _labels(runs[run])) for term in terms] for run in order}
+    wanted = {runs[run].key: run for run in order[:MOST_READ] if not all(found[run])}
+    for key, body in store.bodies(project, wanted):
+        run, raw = wanted[key], zlib.decompress(body).lower()
+        if lacking := [at for at, term in enumerate(terms) if not found[run][at] and term.probe in raw]:
+            texts = list(_transcript(runs[run], unpack(body)))
+            for at in lacking:
+                found[run][at] = _first(terms[at], texts)
+    on_path: dict[int, list[Snippet | None]] = {}  # Runs that went alike share one path object.
+    snippets = {}
+    for run in order:
+        if (path := id(runs[run].path)) not in on_path and not all(found[run]):
+            on_path[path] = [_first(term, _path(view, run)) for term in terms]
+        matches = [own or on_path[path][at] for at, own in enumerate(found[run])]
+        if all(matches) and matches[0]:
+            snippets[run] = matches[0]
+    return Found(snippets, len(order[MOST_READ:]))
+
+
+def _term(phrase: str) -> _Term:
+    """Letter case, spacing and the style of quotes and dashes do not matter. A hidden value is found by its hash."""
+    spellings = dict.fromkeys([phrase, Redactor().text(phrase)])
+    pattern = "|".join(r"\s+".join("".join(map(_alike, word)) for word in each.split()) for each in spellings)
+    shared = (
+        word
+        for word in re.findall("[a-z0-9_]+", phrase.lower())
+        if all(word in each.lower() for each in spellings)
+    )
+    return _Term(re.compile(pattern, re.I), max(shared, key=len, default="").encode())
+
+
+def _alike(character: str) -> str:
+    return next(
+        (f"[{re.escape(kind)}]" for kind in (_QUOTES, _DASHES) if character in kind), re.escape(character)
+    )
+
+
+_Text = tuple[str, str, int | None]
+
+
+def _first(term: _Term, texts: Iterator[_Text] | Sequence[_Text]) -> Snippet | None:
+    for where, text, stop in texts:
+        if match := term.pattern.search(text):
+            start, end = max(0, match.start() - _AROUND), match.end() + _AROUND
+            before, after = "…" * (start > 0) + text[start : match.start()], text[match.end() : end]
+            pieces = (before, match[0], after + "…" * (end < len(text)))
+            before, matched, after = (re.sub(r"\s+", " ", piece) for piece in pieces)
+            return Snippet(where, before, matched, after, stop)
+    return None
+
+
+def _labels(run: Trajectory) -> Iterator[_Text]:
+    own = {"run id": run.run_id, "task id": run.task_id, "version": run.version, "model": run.model}
+    return ((name, text, None) for name, text in (*own.items(), *run.metadata.items()) if text)
+
+
+def _transcript(trajectory: Trajectory, run: Run) -> Iterator[_Text]:
+    """The system prompt comes last, as a match elsewhere says more of this run."""
+    decisions = [step.event for step in trajectory.path.steps]
+    for index, event in sorted(enumerate(run.events), key=lambda each: each[1].role == "system"):
+        stop, speaker = bisect_left(decisions, index), event.tool or event.agent or event.role
+        yield speaker, event.content or "", stop
+        if "\\" in (event.content or ""):
+            yield from ((speaker, text, stop) for text in _strings(json_in_text(event.content)))
+        for call in event.calls:
+            yield call.name, f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})", stop
+            yield from ((call.name, text, stop) for text in _strings(call.arguments))
+    yield from (("metadata", text, None) for text in _strings(run.metadata))
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+
+
+def _path(view: GraphView, run: int) -> Iterator[_Text]:
+    """What pages quote of a run, with its particulars masked, can be searched for as it stands."""
+    stops, steps = view.trajectories[run].path
+    for stop, state in enumerate(view.routes[run]):
+        yield "state", view.names.get(state, ""), stop
+        yield "gist", stops[stop].gist, stop
+    for stop, step in enumerate(steps):
+        yield "action", step.action, stop
+        yield from (("error", call.error, stop) for call in step.calls if call.error)

@@ -1,0 +1,112 @@
+"""Tells a webhook, once, of each new finding and each fixed one that comes back. docs/alerts.md gives the rules."""
+
+from __future__ import annotations
+
+import html
+import os
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import httpx
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
+
+from agent_reach.analysis.findings.evidence import evidence
+from agent_reach.analysis.findings.standing import Standing, to_fix
+from agent_reach.analysis.marks import marked
+from agent_reach.analysis.project import ProjectAnalysis
+from agent_reach.errors import InputError, ReachError
+from agent_reach.store.protocol import Store
+from agent_reach.words import counted
+
+_FOREVER = 1e18
+_SENDING_SECONDS = 300.0
+"""How long a sender keeps others from the same alert. If it dies, another sends it after this."""
+_ATTEMPTS = 6
+_LISTED = 10
+
+
+def webhook_address() -> str | None:
+    """The address is a secret, so no message repeats it."""
+    address = os.environ.get("AGENT_REACH_WEBHOOK", "").strip()
+    try:
+        if address and not ((url := httpx.URL(address)).scheme in ("http", "https") and url.host):
+            raise httpx.InvalidURL(address)
+    except httpx.InvalidURL:
+        raise InputError("AGENT_REACH_WEBHOOK must be an http:// or https:// address.") from None
+    return address or None
+
+
+def send_alerts(store: Store, analysis: ProjectAnalysis, address: str) -> int:
+    """One message for all that is news, and how many findings that was. What fails to arrive stays news."""
+    project = analysis.project.name
+    analysis, listed = marked(analysis, store.marks(project))
+    due = {_subject(each): each for each in to_fix(listed) if each.mark or not each.finding.lead}
+    now = time.time()
+    held = store.hold_alerts(project, list(due), until := now + _SENDING_SECONDS, free_by=now)
+    if not held:
+        return 0
+    news = [each for subject, each in due.items() if subject in held]
+    try:
+        _post(address, _message(analysis, news))
+    except BaseException:
+        store.hold_alerts(project, held, 0.0, free_by=until)
+        raise
+    # The same runs under another title are no news either.
+    twins = {name for each in news for name in (each.finding.id, *each.finding.stands_for)}
+    store.hold_alerts(project, sorted({*held, *twins}), _FOREVER, free_by=until)
+    return len(news)
+
+
+def _subject(standing: Standing) -> str:
+    """A finding can come back once for each time that it is marked fixed."""
+    return f"{standing.mark.subject} fixed at {standing.mark.time}" if standing.mark else standing.finding.id
+
+
+def _message(analysis: ProjectAnalysis, news: Sequence[Standing]) -> dict[str, Any]:
+    """Slack shows `text`, and passes over the other keys. Escaping keeps a run's words from mentioning anyone."""
+    rows = [
+        {
+            "id": each.finding.id,
+            "event": "returned" if each.mark else "new",
+            "kind": each.finding.kind,
+            "title": each.finding.title,
+            "evidence": evidence(each.finding, analysis.view),
+            "runs": len(each.finding.runs),
+        }
+        for each in news
+    ]
+    lines = [f"Agent-Reach: {counted(len(rows), 'finding')} to look at in project {analysis.project.name}"]
+    for row in rows[:_LISTED]:
+        lines.append(
+            f"• {'New' if row['event'] == 'new' else 'Come back'}: {row['title']}. {row['evidence']}"
+        )
+    lines += [f"And {len(rows) - _LISTED:,} more."] * (len(rows) > _LISTED)
+    return {
+        "text": html.escape("\n".join(lines), quote=False),
+        "mrkdwn": False,
+        "unfurl_links": False,
+        "project": analysis.project.name,
+        "findings": rows,
+    }
+
+
+def _post(address: str, message: Mapping[str, Any]) -> None:
+    retrying = Retrying(
+        retry=retry_if_exception(_may_pass),
+        stop=stop_after_attempt(_ATTEMPTS),
+        wait=wait_exponential(0.25),
+        reraise=True,
+    )
+    try:
+        retrying(lambda: httpx.post(address, json=message, timeout=10).raise_for_status())
+    except httpx.HTTPStatusError as error:
+        raise ReachError(f"The webhook answered {error.response.status_code}.") from None
+    except httpx.HTTPError as error:
+        raise ReachError(f"The webhook could not be reached: {type(error).__name__}.") from None
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, httpx.HTTPStatusError):
+        return error.response.is_server_error or error.response.status_code in (408, 429)
+    return isinstance(error, httpx.TransportError)

@@ -1,0 +1,89 @@
+"""A finding as Markdown, to hand to a coding agent or paste into a ticket."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+
+from agent_reach.analysis.examples import Comparison, Excerpt, Line, finding_examples
+from agent_reach.analysis.findings.evidence import evidence
+from agent_reach.analysis.findings.finding import Finding
+from agent_reach.analysis.phrases import basis_note, strength
+from agent_reach.analysis.project import ProjectAnalysis
+from agent_reach.analysis.view import GraphView, step_name
+from agent_reach.graph import Trajectory
+from agent_reach.regression.seeds.choosing import why_no_seeds
+from agent_reach.report.explanation_text import side_lines
+from agent_reach.report.templating import environment
+from agent_reach.store.env_file import without_password
+from agent_reach.store.protocol import Store
+
+_RUNS = 2
+_MOST_STEPS = 40
+
+
+def brief(store: Store, analysis: ProjectAnalysis, finding: Finding, db: str | None) -> str:
+    return brief_of(analysis, finding, finding_examples(store, analysis, finding), db)
+
+
+def brief_of(
+    analysis: ProjectAnalysis, finding: Finding, examples: Iterable[Excerpt | Comparison], db: str | None
+) -> str:
+    """Whatever may quote a run is inside a fence. Without a `db`, the command names the runs' files instead."""
+    view = analysis.view
+    source = (
+        shlex.join(["--db", without_password(db), "--project", analysis.project.name]) if db else "PATH..."
+    )
+    usual = [f"Usually after the user says something like “{finding.request}”"] * bool(finding.request)
+    return (
+        environment()
+        .get_template("brief.md")
+        .render(
+            finding=finding,
+            fenced=fenced,
+            cause="\n".join([finding.title, *(f"- {each}" for each in finding.details), *usual]),
+            counts=f"{evidence(finding, view)} [{strength(finding)}] {basis_note(view)}",
+            pairs=[list(_sides(view, example)) for example in list(examples)[:_RUNS]],
+            no_seeds=why_no_seeds(view, finding),
+            command=f"agent-reach seeds {source} --finding {finding.id} --output seeds.jsonl",
+        )
+    )
+
+
+def fenced(text: str, language: str = "text") -> str:
+    """A code block that nothing in the text can close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def _sides(view: GraphView, example: Excerpt | Comparison) -> Iterator[str]:
+    if isinstance(example, Comparison):
+        assert example.own.column.run
+        yield "\n".join(
+            [_named(example.own.column.run), example.cause.text, *side_lines(example.own, is_own=True)]
+        )
+        yield from ["\n".join(side_lines(example.other, is_own=False))] if example.other else []
+        return
+    run = example.trajectory
+    yield "\n".join([_named(run), _steps(run), *map(_said, example.lines)])
+    trials = (
+        each
+        for each in (*view.trajectories, *view.others)
+        if run.task_id and each.task_id == run.task_id and each.verdict == "success" and each.key != run.key
+    )
+    trial = min(trials, key=lambda each: len(each.path.steps), default=None)
+    yield f"Good trial {trial.run_id}\n{_steps(trial)}" if trial else "Its task has no good trial."
+
+
+def _named(run: Trajectory) -> str:
+    return f"Run {run.run_id}" + f", task {run.task_id}" * bool(run.task_id) + f", verdict {run.verdict}"
+
+
+def _steps(run: Trajectory) -> str:
+    steps = run.path.steps
+    return "Steps: " + " → ".join(map(step_name, steps[:_MOST_STEPS])) + " → …" * (len(steps) > _MOST_STEPS)
+
+
+def _said(line: Line) -> str:
+    return f"{'>> ' * line.marked}{line.speaker}: {' '.join([line.text, *line.calls]).strip()}"

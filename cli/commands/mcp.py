@@ -1,0 +1,29 @@
+"""agent-reach mcp"""
+
+from __future__ import annotations
+
+from contextlib import closing
+
+import click
+from click.core import ParameterSource
+
+from agent_reach.cli import options
+
+
+@click.command("mcp")
+@options.db()
+@options.project
+def command(db: str, project: str) -> None:
+    """Let a coding agent read a project, over MCP on standard input and output."""
+    from agent_reach.store.env_file import setting
+    from agent_reach.store.opening import existing_project, open_store
+    from agent_reach.store.optional_packages import needing_extra
+
+    with needing_extra("mcp"):
+        from agent_reach.api.mcp_server import mcp_server
+
+    if click.get_current_context().get_parameter_source("db") is ParameterSource.DEFAULT:
+        db = setting("AGENT_REACH_DB") or db
+    with closing(open_store(db, create=False)) as store:
+        existing_project(store, project)
+        mcp_server(store, project, db).run()
