@@ -106,9 +106,11 @@ def _assess(
                 same.merged.append(own)
     # Each family has an equal share of the error, so that its hundreds do not drown another's dozen.
     tests = Counter(each.order for each in distinct.values() if each.counted >= WELL_VISITED)
-    return [
-        each for each in distinct.values() if _test(view, association, each, tests[each.order] * len(tests))
-    ]
+
+    def correction(own: Assessment) -> int:
+        return max(tests[own.order], own.suspect.picked_from) * len(families)
+
+    return [each for each in distinct.values() if _test(view, association, each, correction(each))]
 
 
 def _test(view: GraphView, association: Association, own: Assessment, correction: int) -> bool:

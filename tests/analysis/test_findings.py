@@ -7,6 +7,7 @@ from chats import call, chat, reply, user, write_runs
 from shop_runs import shop_runs
 
 import agent_reach as reach
+from agent_reach.analysis.findings.suspects import places
 from agent_reach.analysis.rates import rate
 
 
@@ -219,3 +220,13 @@ def test_without_verdicts_a_flag_is_not_excused_because_its_runs_look_untroubled
     )
     findings = {each["kind"]: each for each in analyze([claiming] * 20 + [stuck] * 10)["findings"]}
     assert not findings["unbacked_claim"]["lead"]
+
+
+def test_a_choice_that_was_picked_by_its_outcome_is_corrected_for_every_candidate():
+    def candidates(others):
+        runs = [chat(user("Go"), call("usual" if n % 5 else "odd"), success=n % 5 > 0) for n in range(40)]
+        runs += [chat(user("Go"), call(f"other_{n // 8}"), success=n % 8 > 1) for n in range(8 * others)]
+        view = analyze(runs)._analysis.view
+        return next(each.picked_from for each in places.choices(view))
+
+    assert (candidates(0), candidates(10)) == (2, 12)

@@ -75,6 +75,7 @@ def choices(view: GraphView) -> Iterator[Suspect]:
         theirs = view.outcomes.failure_rate(as_runs(others)).value
         return theirs is not None and view.outcomes.failure_rate(as_runs(first)).low > theirs
 
+    candidates = sum(len(first) >= WELL_VISITED for first in taken.values())
     for (state, action), first in taken.items():
         if len(first) < WELL_VISITED or not fails_more(first, deciding[state] - first.keys()):
             continue
@@ -83,7 +84,7 @@ def choices(view: GraphView) -> Iterator[Suspect]:
             # An action that is taken nowhere else is the same finding, and keeps its id.
             key = ("choice", state, action) if elsewhere else ("action", action)
             title = f"After “{view.captions[state]}”, the agent {doing(action)}"
-            yield Suspect("transition", key, title, _COMPARE, first)
+            yield Suspect("transition", key, title, _COMPARE, first, picked_from=candidates)
 
 
 def _returns(view: GraphView) -> Iterator[tuple[str, int, int]]:

@@ -43,6 +43,8 @@ class Suspect:
     """Nearly every run has it, and it stops the agent working."""
     is_only_a_lead: bool = False
     """However strongly it goes with failure, it does not say what is wrong."""
+    picked_from: int = 0
+    """Where it was picked by how its runs came out, the number of candidates. Each of those counts as a test."""
     tool: str | None = None
     argument: str | None = None
     mark: str | None = None
