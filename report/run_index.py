@@ -24,11 +24,11 @@ class Paged(NamedTuple):
     pages: int
 
 
-def paged(ordered: list[int], number: int, size: int) -> Paged:
+def paged(ordered: Runs, number: int, size: int) -> Paged:
     """A page past the end is the last one."""
     pages = max(1, -(-len(ordered) // size))
     number = min(number, pages)
-    return Paged(ordered[(number - 1) * size : number * size], len(ordered), number, pages)
+    return Paged(ordered[(number - 1) * size : number * size].tolist(), len(ordered), number, pages)
 
 
 class RunIndex:
@@ -44,7 +44,7 @@ class RunIndex:
     def page(self, runs: Runs | None, number: int, size: int) -> Paged:
         """Of these runs or of all, newest first."""
         ordered = self.newest_first if runs is None else self.newest_first[np.sort(self._rank[runs])]
-        return paged(ordered.tolist(), number, size)
+        return paged(ordered, number, size)
 
     def offered(self, runs: Runs) -> Counter[str]:
         """In how many of these runs each tool was on offer."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -60,7 +61,7 @@ class FailurePath:
     stretch_failure: Rate
     fork: Fork | None
 
-    @property
+    @cached_property
     def own_through(self) -> int:
         return len(np.intersect1d(self.runs, self.through, assume_unique=True))
 

@@ -96,15 +96,25 @@ def coverage(view: GraphView) -> Coverage:
     """A new version mostly repeats the old one's runs, so each task counts as often as in its busiest version."""
     trials: Counter[tuple[str, str | None]] = Counter()
     visits: Counter[tuple[tuple[str, str], str | None]] = Counter()
+    state_of = _first_states(view)
     for run in view.trajectories:
         task = run.task_id or run.run_id
         trials[task, run.version] += 1
-        visits.update(((state, task), run.version) for state in {stop.state for stop in run.path.stops})
+        visits.update(
+            ((state, task), run.version) for state in {state_of[stop.situation] for stop in run.path.stops}
+        )
     runs = sum(_in_busiest_version(trials).values())
     sightings: Counter[str] = Counter()
     for (state, _), count in _in_busiest_version(visits).items():
         sightings[state] += count
     return Coverage(runs, Counter(sightings.values()), richness(sightings.values(), runs))
+
+
+def _first_states(view: GraphView) -> dict[str, str]:
+    """A situation that is met again may join a nearer state that opened since. That is no new sighting of it."""
+    opened = {state.id: place for place, state in enumerate(view.states)}
+    met = {(stop.situation, stop.state) for run in view.trajectories for stop in run.path.stops}
+    return dict(sorted(met, key=lambda each: opened[each[1]], reverse=True))
 
 
 def _in_busiest_version(counts: Counter[tuple[T, str | None]]) -> dict[T, int]:

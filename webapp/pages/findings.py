@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from typing import Any
 
 from flask import Blueprint, redirect, request
 from werkzeug.exceptions import BadRequest, NotFound
@@ -11,6 +12,7 @@ from werkzeug.wrappers import Response
 from agent_reach.analysis.examples import finding_examples
 from agent_reach.analysis.findings.finding import Finding
 from agent_reach.analysis.findings.following import marked_runs
+from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.api.brief import brief, brief_of
 from agent_reach.regression.seeds.choosing import why_no_seeds
 from agent_reach.store.marks import Mark
@@ -27,19 +29,25 @@ def page(finding: str) -> str:
     found = ranked(shown, finding)
     if not found:
         return render_page("pages/finding_gone.html", shown, mark=shown.marks.get(finding))
-    view, paged = shown.analysis.view, shown.facts.index.page(found.runs, 1, 10)
-    examples = finding_examples(backend().store, shown.analysis, found)
+    paged = shown.facts.index.page(found.runs, 1, 10)
     return render_page(
         "pages/finding.html",
         shown,
         standing=shown.standings[found.id],
-        no_seeds=why_no_seeds(view, found),
-        brief=brief_of(shown.analysis, found, examples, backend().db),
-        examples=examples,
         paged=paged,
         first={} if found.sure else {run: found.opens_at(run) for run in paged.runs},
-        at_state=sum(view.routes[run][stop] == found.state for run, stop in found.first.items()),
+        **shown.keep(("finding", found.id, shown.names), lambda: _about(shown.analysis, found)),
     )
+
+
+def _about(analysis: ProjectAnalysis, finding: Finding) -> dict[str, Any]:
+    view, examples = analysis.view, finding_examples(backend().store, analysis, finding)
+    return {
+        "examples": examples,
+        "no_seeds": why_no_seeds(view, finding),
+        "brief": brief_of(analysis, finding, examples, backend().db),
+        "at_state": sum(view.routes[run][stop] == finding.state for run, stop in finding.first.items()),
+    }
 
 
 @blueprint.get("/findings/<finding>/brief.md")

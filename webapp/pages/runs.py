@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from operator import methodcaller
 
+import numpy as np
 from flask import Blueprint, redirect, request
 from werkzeug.exceptions import BadRequest, NotFound
 from werkzeug.wrappers import Response
 
 from agent_reach.analysis.examples import comparisons, readable
-from agent_reach.analysis.search import search
+from agent_reach.analysis.outcomes import Runs, as_runs
+from agent_reach.analysis.search import Found, search
+from agent_reach.analysis.view import GraphView
 from agent_reach.graph import EVERYTHING
 from agent_reach.model import PERSON, Label
 from agent_reach.report.run_index import paged
@@ -54,11 +57,8 @@ def run_listing(shown: CachedAnalysis, among: RunSet | None) -> str:
     """The page of these runs, or of all, narrowed by the search in the URL."""
     query, view, found = request.args.get("q", "").strip(), shown.analysis.view, None
     if query:
-        found = shown.keep(
-            ("search", query, shown.names), lambda: search(backend().store, project_name(), view, query)
-        )
-        allowed = found.snippets.keys() if among is None else set(among.runs.tolist())
-        page = paged([run for run in found.snippets if run in allowed], page_number(), _PAGE_SIZE)
+        found, runs = shown.keep(("search", query, shown.names), lambda: _found(view, query))
+        page = paged(runs if among is None else runs[np.isin(runs, among.runs)], page_number(), _PAGE_SIZE)
     else:
         page = shown.facts.index.page(among and among.runs, page_number(), _PAGE_SIZE)
     # The runs of one finding open where they meet it.
@@ -119,6 +119,11 @@ def _stored(key: str) -> StoredRun:
     for run in backend().store.runs(project_name(), [key]):
         return run
     raise NotFound(f"Project {project_name()!r} has no such run. It may have been deleted.")
+
+
+def _found(view: GraphView, query: str) -> tuple[Found, Runs]:
+    found = search(backend().store, project_name(), view, query)
+    return found, as_runs(found.snippets)
 
 
 def _sets(shown: CachedAnalysis) -> RunSets:

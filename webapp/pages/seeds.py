@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+import numpy as np
 from flask import Blueprint, Response, request
 from markupsafe import Markup
 
@@ -36,9 +37,9 @@ def page() -> str:
         "pages/seeds.html",
         shown,
         cases=cases,
-        paged=paged(list(range(len(cases))), page_number(), _PAGE_SIZE),
+        paged=paged(np.arange(len(cases)), page_number(), _PAGE_SIZE),
         finding=finding,
-        without=[(each, reason) for each, reason in reasons if reason],
+        without=shown.keep(("no seeds", wanted, shown.names), lambda: [each for each in reasons if each[1]]),
         assertion=assertion,
         opens=opens,
     )
