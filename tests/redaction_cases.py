@@ -1,6 +1,8 @@
 """Texts that must lose `{secret}`, texts that must stay as they are, and texts that must lose their number."""
 
 HIDE = [
+    "**Password:**\xa0{secret}",
+    "密码：\u3000{secret}",
     "Your temporary password is: {secret}",
     "The password for the admin account is {secret}.",
     "user%5Bpassword%5D={secret}",
@@ -137,6 +139,7 @@ KEEP = [
     "密码错误，密码8位以上",
 ]
 NUMBERS = [
+    "4111\xa01111\xa01111\xa01111",
     "415-555-5678x3509",
     "请打13812345678给我",
     "call me on 13912345678",

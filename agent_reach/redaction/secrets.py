@@ -12,12 +12,15 @@ from agent_reach.redaction.named import named_secrets
 from agent_reach.redaction.numbers import personal_numbers
 from agent_reach.redaction.shapes import SecretRange, addresses, keys, passwords_in_commands
 
+_OTHER_SPACES = "\xa0\u2009\u202f\u3000"  # As web pages, word processors and Chinese keyboards give.
 _PIECE = 2**20
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 
 
 def find_secrets(text: str) -> Iterator[SecretRange]:
     """Ranges may overlap, and come in no order. Of two that are the same, the first has the better kind."""
+    for space in () if text.isascii() else _OTHER_SPACES:
+        text = text.replace(space, " ")
     lower = _lower(text)
     yield from keys(text, lower)
     yield from passwords_in_commands(text, lower)
