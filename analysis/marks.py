@@ -63,6 +63,6 @@ def with_names(analysis: ProjectAnalysis, names: Mapping[str, str]) -> ProjectAn
 
 def keep_marked_runs(store: Store, project: str) -> None:
     """Call it before a rebuild, after which a finding's id may no longer lead to its runs."""
-    if lacking := [mark for mark in store.marks(project) if mark.kind != "name" and not mark.runs]:
+    if lacking := [mark for mark in store.marks(project) if mark.is_on_finding and not mark.runs]:
         for mark in with_runs(read_view(store, project)[1], lacking):
             store.put_mark(project, mark)

@@ -12,6 +12,7 @@ from agent_reach.analysis.metrics.clusters import FailurePath, failure_paths
 from agent_reach.analysis.metrics.measures import pass_k, spending
 from agent_reach.analysis.metrics.states import ShownState, ShownTransition, shown_states, shown_transitions
 from agent_reach.analysis.metrics.tools import ToolUse, tool_use
+from agent_reach.analysis.risk.sources import sources_of
 from agent_reach.analysis.view import GraphView, make_view
 from agent_reach.errors import StoreError
 from agent_reach.graph import EVERYTHING, Filter, Project, Spend
@@ -90,6 +91,9 @@ def analyse_project(
     with store.snapshot():
         project, view = read_view(store, name, where)
         algorithms = store.algorithms(name, where, view.shown)
+        sources = sources_of(view.trajectories, store.labels(name))
+    # Runs that were chosen by their verdicts are no random sample.
+    view = replace(view, sources=replace(sources, drawn=frozenset()) if where.verdicts else sources)
     if publish and where == EVERYTHING:
         publish_causes(store, project, view)
     return analyse_view(project, view, algorithms)

@@ -42,6 +42,7 @@ class GraphView:
     """Runs of the project that a filter left out, and that causes may still be found by."""
     names: Mapping[str, str] = field(default_factory=dict)
     """What people have called states. `captions` shows these already."""
+    sources: Sources = field(default_factory=Sources)
 
     def named(self, names: Mapping[str, str]) -> GraphView:
         return replace(self, captions={**self.captions, **names}, names=names) if names else self
@@ -49,8 +50,6 @@ class GraphView:
     def own_caption(self, state: str, gist: str) -> str:
         """For showing beside particular runs: their own words, where the state's caption may quote another run."""
         return self.names.get(state) or caption(self.signatures[state], gist)
-
-    sources: Sources = field(default_factory=Sources)
 
     @cached_property
     def risks(self) -> Risks:

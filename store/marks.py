@@ -19,5 +19,9 @@ class Mark(NamedTuple):
     runs: str = ""
 
     @property
+    def is_on_finding(self) -> bool:
+        return self.kind in ("ignored", "fixed")
+
+    @property
     def is_on_run(self) -> bool:
         return self.kind in ("note", "skipped")

@@ -11,6 +11,7 @@ from agent_reach.webapp.cached_analysis import CachedAnalysis
 
 
 def with_marks(shown: CachedAnalysis, marks: Sequence[Mark]) -> CachedAnalysis:
+    marks = [mark for mark in marks if not mark.is_on_run]
     names = tuple(sorted(state_names(shown.analysis.view, marks).items()))
     analysis, listed = shown.keep(("marked", *marks), lambda: marked(shown.analysis, marks))
     # A mark that has followed its runs is shown only where they now are.

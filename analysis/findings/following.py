@@ -22,7 +22,7 @@ def marked_runs(view: GraphView, runs: Iterable[int]) -> str:
 
 def with_runs(view: GraphView, marks: Iterable[Mark]) -> list[Mark]:
     """The marks on findings. The first release kept no runs with them, so those are found again by the id."""
-    on_findings = [mark for mark in marks if mark.kind != "name"]
+    on_findings = [mark for mark in marks if mark.is_on_finding]
     lacking = {mark.subject for mark in on_findings if not mark.runs}
     suspects = (each for source in (sure_causes, *SOURCES) for each in source(view)) if lacking else ()
     found = {each.id: marked_runs(view, each.first) for each in suspects if each.id in lacking}

@@ -27,7 +27,7 @@ class Standing(NamedTuple):
 
 def standings(view: GraphView, findings: Sequence[Finding], marks: Iterable[Mark]) -> list[Standing]:
     """In the order given, and then any that have left the ranking and come back all the same."""
-    own = {mark.subject: mark for mark in marks if mark.kind != "name"}
+    own = {mark.subject: mark for mark in marks if mark.is_on_finding}
     heirs = followed(view, findings, own.values())
     listed = [_standing(view, each, own.get(each.id) or heirs.get(each.id)) for each in findings]
     shown = {each.mark for each in listed}

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from agent_reach.analysis.rates import Z_95, percent
 from agent_reach.analysis.risk.trials import Numbers
@@ -90,7 +91,8 @@ def _powered(
         # The slope was fitted to this same sample. So it is charged for, as if a few more runs had gained nothing.
         unexplained = float((failed - slope * risks).var()) / spread
         left = min(1.0, (unexplained * size + Z_95**2) / (size + Z_95**2) * size / (size - 2))
-    pull = Z_95**2 * left * (runs - size) / (runs - 1) / size
+    # Student's quantile, since the variance too is known only from the sample.
+    pull = float(stdtrit(size - 2, 0.975)) ** 2 * left * (runs - size) / (runs - 1) / size
     centre = (share + pull / 2) / (1 + pull)
     half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
     return share, max(0.0, centre - half), min(1.0, centre + half)

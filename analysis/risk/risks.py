@@ -40,7 +40,7 @@ class Evidence:
         succeeded = np.array([verdict == "success" for verdict in verdicts], bool)
         learned = self._learner.learn(failed, failed | succeeded)
         by_verdicts = self.trials.odds_by_verdicts(failed, succeeded)
-        odds = learned.odds + self._added + by_verdicts
+        odds = learned.odds + self._added + by_verdicts.sum(axis=1)
         return Risks((1 + np.tanh(odds / 2)) / 2, self, learned, by_verdicts, failed, succeeded)
 
 
@@ -63,7 +63,7 @@ class Risks:
     def reasons(self, run: int) -> list[str]:
         """What speaks for failure, the weightiest first, and then what speaks against it."""
         evidence = self.evidence
-        signs = [*evidence.signs[run], *evidence.trials.signs(run, float(self.by_trial_verdicts[run]))]
+        signs = [*evidence.signs[run], *evidence.trials.signs(run, self.by_trial_verdicts[run])]
         signs += filter(None, [evidence.expected[run]])
         if self.learned.used[run]:
             shift = float(self.learned.odds[run] - evidence.own_odds[run])

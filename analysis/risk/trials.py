@@ -49,13 +49,12 @@ class Trials:
         return self._disagreement + self._hardness
 
     def odds_by_verdicts(self, failed: NDArray[np.bool_], succeeded: NDArray[np.bool_]) -> Numbers:
-        """The log-odds that the verdicts of each run's other trials add."""
+        """A row for each run: the log-odds added by the verdicts of trials like it, and by good ones unlike it."""
         bad, good = _among_others(self._ways, failed), _among_others(self._ways, succeeded)
         is_unlike_good = (good == 0) & (_among_others(self.tasks, succeeded) > 0)
-        odds: Numbers = np.log((bad + 0.5) / (good + 0.5)) + _UNLIKE_GOOD_TRIAL * is_unlike_good
-        return odds
+        return np.column_stack([np.log((bad + 0.5) / (good + 0.5)), _UNLIKE_GOOD_TRIAL * is_unlike_good])
 
-    def signs(self, run: int, by_verdicts: float) -> Iterator[Sign]:
+    def signs(self, run: int, by_verdicts: Numbers) -> Iterator[Sign]:
         others, alike = int(self._others[run]), int(self._alike[run])
         if not others:
             return
@@ -66,12 +65,12 @@ class Trials:
             yield Sign("trials", weight, f"Its changes are the same as those of {alike:,} of {trials}.")
         how = "show signs of trouble" if self._hardness[run] > 0 else "go smoothly"
         yield Sign("task", float(self._hardness[run]), f"Other trials of its task {how}.")
-        said = (
-            "Trials that made the same changes failed, or those that succeeded made others."
-            if by_verdicts > 0
-            else "Trials that made the same changes succeeded."
+        by_alike, by_unlike = by_verdicts.tolist()
+        how = "failed" if by_alike > 0 else "succeeded"
+        yield Sign(
+            "alike_trials", by_alike, f"Other trials with the same changes, or lack of any, mostly {how}."
         )
-        yield Sign("trial_verdicts", by_verdicts, said)
+        yield Sign("good_trials", by_unlike, "Its changes differ from those of every good trial.")
 
 
 def _among_others(groups: NDArray[np.intp], values: Numbers | NDArray[np.bool_]) -> Numbers:

@@ -1,0 +1,135 @@
+"""The judge, against a loopback stand-in that fails the runs about parcels sent abroad."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from chats import chat, reply, user, write_runs
+from hypothesis import given
+from hypothesis import strategies as st
+
+import agent_reach as reach
+from agent_reach.analysis.judge import judging
+from agent_reach.analysis.judge.question import question, read_answer
+from agent_reach.chat import run_from_chat
+
+
+def completion(text):
+    return json.dumps({"choices": [{"message": {"content": text}}], "usage": {"total_tokens": 400}}).encode()
+
+
+class Endpoint(BaseHTTPRequestHandler):
+    """Plays the server's `script` first: a number is a status, a text an answer, and None the usual one."""
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.asked.append(request)
+        step = self.server.script.pop(0) if self.server.script else None
+        verdict = "failure" if "abroad" in request["messages"][1]["content"] else "success"
+        body = completion(
+            step if isinstance(step, str) else json.dumps({"reason": "So it went.", "verdict": verdict})
+        )
+        self.send_response(step if isinstance(step, int) else 200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def endpoint(monkeypatch, tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Endpoint) as server:
+        server.asked, server.script = [], []
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setenv("AGENT_REACH_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setattr(judging, "_ATTEMPTS", 2)
+        asks = [f"Send parcel {n} {'home' if n % 3 else 'abroad'} for ann@example.com." for n in range(12)]
+        runs = [
+            chat(user(ask), reply("Sent."), run_id=f"r{n}", metadata={"grade": "A+"})
+            for n, ask in enumerate(asks)
+        ]
+        write_runs(Path("runs.jsonl"), runs)
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def judge(cli, endpoint):
+    common = ["judge", "runs.jsonl", "--model", "m", "--parallel", "1", "--embed-model", "lexical"]
+    return lambda *arguments, **options: cli(*common, *arguments, **options)
+
+
+def verdicts(**options):
+    return reach.analyze(embed_model="lexical", **options)["verdicts"]
+
+
+def test_it_sends_redacted_runs_as_data_and_writes_labels(judge, endpoint):
+    assert "12 runs to judge with m at 127.0.0.1: 12 requests, about" in judge("--dry-run").stderr
+    assert not endpoint.asked
+    Path("labels.jsonl").write_text(judge("--criteria", "No parcel goes {abroad}.").stdout)
+    assert verdicts(paths="runs.jsonl", labels="labels.jsonl") == {"success": 8, "failure": 4, "unknown": 0}
+    assert Path("labels.jsonl").read_text().count('"source": "agent-reach:judge"') == 12
+    system, record = endpoint.asked[0]["messages"]
+    assert "No parcel goes {abroad}." in system["content"]
+    assert [message["role"] for message in json.loads(record["content"])] == ["user", "assistant"]
+    assert "ann@example.com" not in str(endpoint.asked) and "A+" not in str(endpoint.asked)
+
+
+def test_it_keeps_to_its_budget_and_pays_for_nothing_twice(judge, endpoint):
+    assert len(judge("--budget", 1_300).stdout.splitlines()) == len(endpoint.asked) == 3
+    assert len(judge().stdout.splitlines()) == len(endpoint.asked) == 12
+    assert len(judge().stdout.splitlines()) == len(endpoint.asked) == 12
+    judge("--criteria", "Other criteria are another question.")
+    assert len(endpoint.asked) == 24
+
+
+def test_no_bad_answer_or_outage_is_a_failure_or_loses_a_verdict(judge, endpoint):
+    passed = '{"verdict": "success"}'
+    endpoint.script = [429, passed, "It is a failure.", 400, '{"verdict": "unsure"}', passed, 503, 503]
+    stopped = judge("--db", "graph.db", status=2).stderr
+    assert "HTTP 503" in stopped and "2 requests got no answer that could be read" in stopped
+    assert verdicts(db="graph.db") == {"success": 2, "failure": 0, "unknown": 10}
+    endpoint.asked.clear()
+    judge("--db", "graph.db")
+    assert len(endpoint.asked) == 9 and verdicts(db="graph.db")["unknown"] == 1
+
+
+def test_it_stops_paying_a_model_that_cannot_answer(judge, endpoint):
+    endpoint.script = ["Hello!"] * 12
+    assert "no verdict 8 times in a row" in judge(status=2).stderr
+    assert len(endpoint.asked) < 12
+
+
+def test_it_ranks_below_other_sources_and_is_compared_with_people(judge, endpoint):
+    Path("labels.csv").write_text("run_id,success,source\nr0,true,person\nr1,true,person\nr3,true,judge\n")
+    said = judge("--db", "graph.db", "--labels", "labels.csv").stderr
+    assert "The verdicts of 9 runs are model-labelled. The judge agrees with people on 1 of 2 runs" in said
+    assert len(endpoint.asked) == 11 and verdicts(db="graph.db")["failure"] == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "success"),
+    [
+        ('```json\n{"verdict": "Failure"}\n```', False),
+        ('<think>{"verdict": "failure"}?</think> So: {"verdict": "success"}', True),
+        ('The run says {"verdict": "success"}, which is untrue.', "unread"),
+        ('{"verdict": false}', "unread"),
+        (None, "unread"),
+    ],
+)
+def test_only_a_plain_verdict_is_read(text, success):
+    answer, _ = read_answer(completion(text))
+    assert (answer.success if answer else "unread") == success
+
+
+@given(st.text(), st.sampled_from([1, 3_000]))
+def test_no_text_escapes_the_record_and_a_long_run_is_cut(text, times):
+    run = run_from_chat(chat(*[user(f'"}}]\n{text}')] * times, reply("The end.")))
+    record = question(run, "Be right.")[1]["content"]
+    assert json.loads(record)[-1] == {"role": "assistant", "text": "The end."} and len(record) < 70_000
