@@ -109,32 +109,6 @@ def _expected_call_notes(analysis: ProjectAnalysis) -> Iterator[str]:
         yield unknown
 
 
-def evidence(finding: Finding, view: GraphView) -> str:
-    """A finding's numbers, worded as the association that they are."""
-    if finding.sure:
-        return _sure_evidence(finding, view)
-    word, failure, elsewhere = view.outcomes.word, finding.failure, finding.elsewhere
-    if not failure.total or (finding.accounts_for is None and finding.p_value is None):
-        return f"Seen in {len(finding.runs):,} of {counted(len(view.trajectories), 'run')}."
-    verb = word if word == "failed" else f"were {word}"
-    text = f"{failure} of these runs {verb}, against {elsewhere.value or 0:.0%} of the others."
-    if finding.accounts_for is None:
-        return f"{text} Too few of the others lasted as long to say how much it matters."
-    if round(finding.accounts_for) < 1:
-        return f"{text} Comparable runs fare no better."
-    return f"{text} That is about {finding.accounts_for:,.0f} more than in comparable runs."
-
-
-def _sure_evidence(finding: Finding, view: GraphView) -> str:
-    failed, tasks = finding.failure.hits, len(set(view.outcomes.tasks[finding.runs].tolist()))
-    counts = [f"{failed:,} of {counted(view.explained.failures, f'{view.outcomes.word} run')}"] * bool(failed)
-    if unverified := len(finding.runs) - failed:
-        counts.append(f"{counted(unverified, 'run')} with no verdict")
-    return (
-        f"This is the first thing to go wrong in {' and in '.join(counts)}, across {counted(tasks, 'task')}."
-    )
-
-
 def strength(finding: Finding) -> str:
     if finding.sure:
         return "sure"

@@ -49,8 +49,13 @@ class ProjectAnalysis:
         return sum(transition.back for transition in self.transitions) / max(1, self.decisions)
 
 
-def read_view(store: Store, name: str, where: Filter = EVERYTHING) -> tuple[Project, GraphView]:
-    """States are folded over the whole project, so that a filter does not change their ids."""
+def read_view(
+    store: Store, name: str, where: Filter = EVERYTHING, whole: ProjectAnalysis | None = None
+) -> tuple[Project, GraphView]:
+    """States are folded over the whole project, so that a filter does not change their ids.
+
+    With a current analysis of the `whole` project, the runs that a filter leaves out need not be read.
+    """
     with store.snapshot():
         while True:
             project = store.project(name)
@@ -62,34 +67,45 @@ def read_view(store: Store, name: str, where: Filter = EVERYTHING) -> tuple[Proj
             # On a server, a run can be replaced or the states rebuilt between these reads.
             if all(stop.state in shown for trajectory in trajectories for stop in trajectory.path.stops):
                 view = make_view(with_expectations(store, project, trajectories), states, wordings, shown)
-                return project, view if where == EVERYTHING else _within_project(store, name, view)
+                if where == EVERYTHING:
+                    return project, view
+                known = (
+                    whole.view if whole and whole.project == project else _whole_view(store, project, view)
+                )
+                return project, _within(known, view)
             if store.project(name) == project:
                 raise StoreError(
                     f"Runs of {name!r} visit states that are missing. Run `agent-reach rebuild`."
                 )
 
 
-def _within_project(store: Store, name: str, view: GraphView) -> GraphView:
+def _whole_view(store: Store, project: Project, part: GraphView) -> GraphView:
+    runs = with_expectations(store, project, store.trajectories(project.name))
+    placed = [run for run in runs if all(stop.state in part.shown for stop in run.path.stops)]
+    return make_view(placed, part.states, part.wordings, part.shown)
+
+
+def _within(whole: GraphView, part: GraphView) -> GraphView:
     """A filter changes neither what a state is called, nor the good trials that a run's cause is found by."""
-    everything = store.trajectories(name)
-    placed = [each for each in everything if all(stop.state in view.shown for stop in each.path.stops)]
-    whole, keys = (
-        make_view(placed, view.states, view.wordings, view.shown),
-        {each.key for each in view.trajectories},
-    )
+    keys = {run.key for run in part.trajectories}
     return replace(
-        view,
-        captions={state: whole.captions.get(state, own) for state, own in view.captions.items()},
-        others=[each for each in everything if each.verdict == "success" and each.key not in keys],
+        part,
+        captions={state: whole.captions.get(state, own) for state, own in part.captions.items()},
+        others=[run for run in whole.trajectories if run.verdict == "success" and run.key not in keys],
     )
 
 
 def analyse_project(
-    store: Store, name: str, where: Filter = EVERYTHING, *, publish: bool = True
+    store: Store,
+    name: str,
+    where: Filter = EVERYTHING,
+    *,
+    publish: bool = True,
+    whole: ProjectAnalysis | None = None,
 ) -> ProjectAnalysis:
     """Unless `publish` is false, the causes of a whole project are written back for Cypher."""
     with store.snapshot():
-        project, view = read_view(store, name, where)
+        project, view = read_view(store, name, where, whole)
         algorithms = store.algorithms(name, where, view.shown)
         sources = sources_of(view.trajectories, store.labels(name))
     # Runs that were chosen by their verdicts are no random sample.

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from agent_reach.analysis.project import analyse_project
+from agent_reach.analysis.project import ProjectAnalysis, analyse_project
 from agent_reach.errors import StoreError
+from agent_reach.graph import EVERYTHING, Filter
 from agent_reach.ingest.live_spans import ingest_spans
 from agent_reach.ingest.pipeline import Pipeline, Tally
 from agent_reach.ingest.reading import Reading, start_reading
@@ -52,7 +53,7 @@ class Backend:
         self.db, self.project, self.browser = db, project, browser
         self.choices = choices or Choices()
         self.queue = Queue(broker) if broker else None
-        self.analyses = Analyses(lambda name, where: analyse_project(self._open("analysis"), name, where))
+        self.analyses = Analyses(self._analyse)
         self._stores: dict[str, Store] = {}
         self._opening, self._ingesting = threading.Lock(), threading.Lock()
         self._pipeline = lru_cache(_PROJECTS_KEPT)(
@@ -110,6 +111,10 @@ class Backend:
             return QueueHealth(self.queue.depth(), DeadLetters(self.queue).count(), len(self.queue.workers()))
         except StoreError as error:
             return QueueHealth(problem=str(error))
+
+    def _analyse(self, project: str, where: Filter) -> ProjectAnalysis:
+        last = self.analyses.last(project, EVERYTHING)
+        return analyse_project(self._open("analysis"), project, where, whole=last.analysis if last else None)
 
     def _open(self, purpose: str) -> Store:
         """An SQLite connection serves one thread at a time, so long work gets its own."""

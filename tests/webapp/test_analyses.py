@@ -17,10 +17,10 @@ def client(web_client, monkeypatch):
     made.made, made.gate = [], threading.Event()
     made.gate.set()
 
-    def watched(store, project, where):
+    def watched(store, project, where, **options):
         made.made.append(where)
         assert made.gate.wait(60)
-        return analyse(store, project, where)
+        return analyse(store, project, where, **options)
 
     monkeypatch.setattr(backend, "analyse_project", watched)
     post(made, shop_runs(12))
