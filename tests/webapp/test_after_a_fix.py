@@ -54,7 +54,9 @@ def test_a_change_leads_to_its_coloured_state_on_the_graph(tab, serve, db, stand
         tab.set_content(reach.diff("scripted-mended", "scripted", db=db).html())
     else:
         tab.goto(f"{serve(db)}/diff")
-    tab.get_by_role("button", name="Show on graph").first.click()
+    tab.locator(".finding", has=tab.locator("h3", has_text="Stuck loop")).get_by_role(
+        "button", name="Show on graph"
+    ).click()
     nodes = tab.evaluate("() => diffGraph.drawn.nodes")
     chosen = next(node for node in nodes if node["borderWidth"] == 5)
     assert "find_order failed" in chosen["label"] and "NEW" in chosen["label"]
