@@ -23,7 +23,7 @@ sys.path.insert(0, str(ROOT / "tests"))
 from planting import FAULTS, airline_runs, plant, rank_of
 
 SEEDS = 10
-SHUFFLES = 30
+SHUFFLES = 100
 
 
 def view_of(items: list[Run | Label]) -> GraphView:
