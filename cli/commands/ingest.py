@@ -11,6 +11,7 @@ import click
 from agent_reach.cli import options
 from agent_reach.cli.commands.alert import alert_in_background
 from agent_reach.cli.output import note, progress_bar, say, set_aside
+from agent_reach.words import counted
 
 if TYPE_CHECKING:
     from agent_reach.ingest.settings import Choices
@@ -61,5 +62,5 @@ def command(
     alert_in_background(db, project)
     say(
         f"Project {project}: {describe(tally)}, {len(reading.rejections):,} rejected"
-        + f", {len(verdicts):,} labels" * bool(labels)
+        + f", {counted(len(verdicts), 'label')}" * bool(labels)
     )

@@ -24,6 +24,7 @@ from agent_reach.webapp.request import (
     render_page,
     unzipped,
 )
+from agent_reach.words import counted
 
 blueprint = Blueprint("upload", __name__)
 NAVIGATION = Navigation("Add runs", "upload.page", 90)
@@ -54,7 +55,7 @@ def upload() -> tuple[str, int]:
             reading.require(runs=bool(runs))
             done = describe(
                 backend().ingest(project, items, in_key_order=True)
-            ) + f", {len(verdicts):,} labels" * bool(labels)
+            ) + f", {counted(len(verdicts), 'label')}" * bool(labels)
             reading.notices += unmatched_labels(verdicts, backend().store, project, reading.label_places)
         except InputError as error:
             problem = str(error)
