@@ -322,3 +322,21 @@ def test_respelling_a_value_never_changes_whether_it_differs(one, other, chance)
 
     assert not differs(respelled(one, chance), one)
     assert differs(one, other) == differs(other, one) == differs(respelled(one, chance), other)
+
+
+@pytest.mark.parametrize(
+    ("amounts", "details"),
+    [
+        ([1], ["1 gave 1 where 9 was needed"]),
+        ([1, 1, 2], ["2 gave 1 where 9 was needed"]),
+        ([1, 2, 3], [f"1 gave {amount} where 9 was needed, and no two are alike" for amount in (1, 2, 3)]),
+    ],
+)
+def test_a_finding_counts_the_wrong_values_that_recur_or_gives_one_example(amounts, details):
+    runs = [
+        run(call("pay", amount=amount), run_id=f"r{number}", expected_calls=[expect("pay", amount=9)])
+        for number, amount in enumerate(amounts)
+    ]
+    summary = reach.analyze(write_runs(Path("runs.jsonl"), runs), embed_model="lexical")
+    [detail] = summary["findings"][0]["details"]
+    assert detail in details

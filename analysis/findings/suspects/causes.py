@@ -110,8 +110,10 @@ def _details(causes: Mapping[int, Cause]) -> tuple[Detail, ...]:
         way = cause.circumstance or f"gave {cause.given} where {cause.needed} was needed"
         alike[mask(way.strip("”").replace("“", "")) if way.startswith(_REFUSED) else way][run] = way
     ranked = sorted(alike.values(), key=lambda ways: -len(ways))[:3]
-    # One example of a lone case is enough.
-    return tuple(_detail(ways) for place, ways in enumerate(ranked) if len(ways) > 1 or not place)
+    if shared := [_detail(ways) for ways in ranked if len(ways) > 1]:
+        return tuple(shared)
+    example = _detail(ranked[0])
+    return (example._replace(text=example.text + ", and no two are alike" * (len(causes) > 1)),)
 
 
 def _detail(ways: Mapping[int, str]) -> Detail:
