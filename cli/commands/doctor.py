@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _EXTRAS = {
     "platform": "celery",
+    "mcp": "mcp",
     "sentence-transformers": "sentence_transformers",
     "ray": "ray",
     "py2neo": "py2neo",
