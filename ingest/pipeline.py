@@ -9,25 +9,20 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Literal, Protocol
 
-from agent_reach.errors import StoreError
 from agent_reach.graph import Project, Settings
 from agent_reach.ingest.corrections import read_differently, remove_former_selves
 from agent_reach.ingest.languages import SAMPLED_RUNS, embedder_for
 from agent_reach.ingest.prepare import Prepared, Preparer
 from agent_reach.ingest.run_parts import Joining
 from agent_reach.ingest.settings import Choices
-from agent_reach.ingest.stored_secrets import cleaned_bundles
 from agent_reach.ingest.unmatched import Places, unmatched_labels
 from agent_reach.model import Addition, Expectation, Label, Run
-from agent_reach.redaction.fingerprint import redact_expectation, redact_run
-from agent_reach.redaction.redactor import Redactor
 from agent_reach.reducer.embedders import Embedder
 from agent_reach.reducer.prefetch import prefetching_embeddings
 from agent_reach.reducer.reducer import Reducer, gists_of
 from agent_reach.reducer.situations import Walk
 from agent_reach.reducer.vectors import GistVectors
 from agent_reach.store.bodies import unpack
-from agent_reach.store.opening import existing_project
 from agent_reach.store.protocol import Store, Transaction
 
 IngestOutcome = Literal["added", "replaced", "unchanged", "partial"]
@@ -138,36 +133,6 @@ class Pipeline:
             tally += self.ingest_in_key_order(_window(chain([first], rest)))
         return tally
 
-    def rebuild(self) -> int:
-        """Redact and reduce the stored runs again in key order, with the settings chosen now. All or nothing."""
-        project = existing_project(self.store, self.name)
-        settings = self.choices.over(project.settings)
-        preparer, embedder = self._tools_for(settings)
-        started = {trajectory.key: trajectory.started_at for trajectory in self.store.trajectories(self.name)}
-        redactor = Redactor(self.choices.rules.redact if self.choices.rules else ())
-        expectations = [redact_expectation(redactor, each) for each in self.store.expectations(self.name)]
-        prepared = [
-            preparer.prepare(redact_run(redactor, unpack(body)), started[key])
-            for key, body in self.store.bodies(self.name, started)
-        ]
-        vectors = GistVectors(embedder, gists_of(each.walk for each in prepared))
-
-        def change(transaction: Transaction) -> None:
-            if transaction.project() != project:
-                raise StoreError(
-                    "The project changed during the rebuild, so nothing was done. Pause ingest and try again."
-                )
-            transaction.reset(settings)
-            transaction.put_expectations(expectations)
-            for bundles in cleaned_bundles(transaction.bundles, list(started), redactor):
-                transaction.bundles.put(bundles)
-            reducer = Reducer(settings.threshold)
-            for start in range(0, len(prepared), BATCH):
-                _put(transaction, reducer, prepared[start : start + BATCH], vectors)
-
-        self.store.write(self.name, change)
-        return len(prepared)
-
     def _ingest_batch(self, batch: Sequence[Addition], assembly: Assembly | None = None) -> Tally:
         while True:
             settings = self._settings(batch)
@@ -232,7 +197,7 @@ class Pipeline:
             transaction.put_labels([*(label for each in prepared for label in each.labels), *given])
             transaction.put_expectations([label for label in labels if isinstance(label, Expectation)])
             if fresh and vectors:
-                _put(transaction, reducer, fresh, vectors)
+                place_and_put(transaction, reducer, fresh, vectors)
             if assembly:
                 assembly.after(transaction, left_out)
             return tally, (project.generation, reducer)
@@ -260,7 +225,7 @@ class Pipeline:
         return self._tools[1:]
 
 
-def _put(
+def place_and_put(
     transaction: Transaction, reducer: Reducer, prepared: Sequence[Prepared], vectors: GistVectors
 ) -> None:
     placed = reducer.place([each.walk for each in prepared], vectors)

@@ -22,12 +22,12 @@ def command(db: str, project: str, choices: Choices) -> None:
     """Redact a project's stored runs again, and make its states again from them."""
     from agent_reach.analysis.marks import keep_marked_runs
     from agent_reach.analysis.project import refresh_causes
-    from agent_reach.ingest.pipeline import Pipeline
+    from agent_reach.ingest.rebuild import rebuild
     from agent_reach.store.opening import open_store
 
     with closing(open_store(db, create=False)) as store:
         keep_marked_runs(store, project)
-        runs = Pipeline(store, project, choices).rebuild()
+        runs = rebuild(store, project, choices)
         refresh_causes(store, project)
         say(
             f"Project {project}: {runs:,} runs reduced to {len(store.states(project)):,} states before folding"

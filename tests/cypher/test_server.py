@@ -12,7 +12,7 @@ from agent_reach.analysis.project import analyse_project
 from agent_reach.cypher.gds import GdsAlgorithms
 from agent_reach.errors import ReachError, StoreError
 from agent_reach.graph import EVERYTHING
-from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.ingest.rebuild import rebuild
 from agent_reach.store.copy_and_delete import delete_project
 from agent_reach.store.opening import neo4j_login, open_store
 from agent_reach.store.outage import UnavailableError
@@ -69,7 +69,7 @@ def test_other_peoples_nodes_are_left_alone(neo4j, project):
     with closing(open_store(neo4j.address.replace("bolt", "neo4j"))) as store:
         store.connection.write(f"CREATE {theirs}", p=project)
         add(store, project, shop_runs(6))
-        Pipeline(store, project).rebuild()
+        rebuild(store, project)
         delete_project(store, project)
         assert len(store.connection.read(f"MATCH {theirs} RETURN 1", p=project)) == 1
         assert (

@@ -15,6 +15,7 @@ from agent_reach.chat import run_from_chat
 from agent_reach.errors import StoreError
 from agent_reach.ingest.locate import Locator
 from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.ingest.rebuild import rebuild
 from agent_reach.ingest.settings import Choices
 from agent_reach.redaction.redactor import Redactor
 from agent_reach.store.sqlite import SqliteStore
@@ -55,7 +56,7 @@ def test_batches_do_not_matter_and_a_rebuild_forgets_the_order(records, chance):
     assert graph(whole) == graph(one_by_one)
     ingest(shuffled, chance.sample(records, len(records)))
     for store in (whole, shuffled):
-        Pipeline(store, "p").rebuild()
+        rebuild(store, "p")
     assert graph(whole) == graph(shuffled)
 
 
@@ -102,7 +103,7 @@ def test_a_project_refuses_other_settings_until_it_is_rebuilt():
     ):
         with pytest.raises(StoreError, match=f"{clash}.*rebuild"):
             ingest(store, [record], other)
-    Pipeline(store, "p", Choices(threshold=0.9)).rebuild()
+    rebuild(store, "p", Choices(threshold=0.9))
     assert ingest(store, [record], Choices(threshold=0.9)) == {"unchanged": 1}
 
 

@@ -18,6 +18,7 @@ from agent_reach.errors import StoreError
 from agent_reach.ingest import pipeline as pipeline_module
 from agent_reach.ingest.live_spans import ingest_spans
 from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.ingest.rebuild import rebuild
 from agent_reach.ingest.rules import Rules
 from agent_reach.ingest.settings import Choices
 from agent_reach.ingest.spans.assemble import SpanRules
@@ -69,7 +70,7 @@ def assert_scattering_changes_nothing(store, spans, requests):
     filed.ingest(read(spans))
     ours, theirs = (store.runs(each.name, store.keys(each.name)) for each in (live, filed))
     assert [unpack(run.body) for run in ours] == [unpack(run.body) for run in theirs] != []
-    assert live.rebuild() == filed.rebuild()
+    assert rebuild(live.store, live.name, live.choices) == rebuild(filed.store, filed.name, filed.choices)
     assert contents(store, live.name) == contents(store, filed.name)
     assert len(kept(store, live.name)) == len({each["trace_id"] for each in spans})
 
@@ -202,7 +203,7 @@ def test_spans_are_not_kept_without_their_run(pipeline, monkeypatch):
 
     spans = traced(TALK)
     with monkeypatch.context() as patch, pytest.raises(StoreError):
-        patch.setattr(pipeline_module, "_put", fail)
+        patch.setattr(pipeline_module, "place_and_put", fail)
         send(pipeline, *spans)
     assert send(pipeline, *spans) == {"added": 1}
 

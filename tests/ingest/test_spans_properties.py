@@ -18,6 +18,7 @@ from agent_reach.ingest.formats.otlp import decode_request
 from agent_reach.ingest.json_stream import Record
 from agent_reach.ingest.pipeline import Pipeline
 from agent_reach.ingest.reading import start_reading
+from agent_reach.ingest.rebuild import rebuild
 from agent_reach.ingest.settings import Choices
 from agent_reach.ingest.spans.assemble import assemble
 from agent_reach.ingest.spans.grouping import link_of
@@ -78,7 +79,7 @@ def test_scattering_spans_over_files_never_changes_the_rebuilt_graph(spans, chan
                 file.write_text(json.dumps(request))
             pipeline = Pipeline(store, "p", Choices("lexical"))
             pipeline.ingest(start_reading().paths(files))
-            pipeline.rebuild()
+            rebuild(pipeline.store, pipeline.name, pipeline.choices)
             return list(store.trajectories("p"))
 
     assert graph(scattered(spans, chance)) == graph([as_otlp(spans)]) != []

@@ -14,6 +14,7 @@ from projects import LEXICAL, add, contents, shop_runs, verdict
 from agent_reach.errors import StoreError
 from agent_reach.graph import EVERYTHING, Filter, Transition, run_key
 from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.ingest.rebuild import rebuild
 from agent_reach.ingest.settings import Choices
 from agent_reach.store.copy_and_delete import delete_project, delete_runs
 from agent_reach.store.opening import open_store
@@ -77,7 +78,7 @@ def test_every_kind_of_change_raises_the_revision(store, project):
     for change in (
         lambda: add(store, project, shop_runs(2)),
         lambda: add(store, project, [verdict("r0", False)]),
-        lambda: Pipeline(store, project).rebuild(),
+        lambda: rebuild(store, project),
         lambda: delete_runs(store, project, store.keys_of(project, "r0")),
     ):
         change()
@@ -214,7 +215,7 @@ def test_a_rebuild_gives_what_ingest_in_key_order_gives(store, project):
     before = store.project(project)
     with pytest.raises(StoreError, match="rebuild"):
         add(store, project, runs, finer)
-    assert Pipeline(store, project, finer).rebuild() == 24
+    assert rebuild(store, project, finer) == 24
     assert store.project(project).generation != before.generation
 
     in_order = sorted(runs, key=lambda run: run_key(run.get("version"), run["run_id"]))

@@ -9,7 +9,7 @@ import pytest
 from projects import add, contents, shop_runs, verdict
 
 from agent_reach.errors import StoreError
-from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.ingest.rebuild import rebuild
 from agent_reach.store import copy_and_delete
 from agent_reach.store.opening import open_store
 
@@ -48,9 +48,7 @@ def test_a_copy_outlasts_ingest_but_not_a_rebuild(store, project, small_batches)
         assert target.states("live") == store.states(project)
 
         with pytest.raises(StoreError, match="rebuilt"):
-            copy_and_delete.copy_project(
-                store, found, target, "torn", lambda _: Pipeline(store, project).rebuild()
-            )
+            copy_and_delete.copy_project(store, found, target, "torn", lambda _: rebuild(store, project))
         assert [each.name for each in target.projects()] == ["live"]
 
 

@@ -10,7 +10,7 @@ from chats import call, chat, reply, user
 from projects import LEXICAL, add, shop_runs
 from shop_runs import shop_runs as scripted_runs
 
-from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.ingest.rebuild import rebuild
 from agent_reach.store.copy_and_delete import copy_project, delete_project
 from agent_reach.store.marks import Mark
 from agent_reach.store.opening import open_store
@@ -74,7 +74,7 @@ def test_a_fixed_finding_is_flagged_only_when_a_later_run_shows_it(client, proje
 
 def test_marks_outlive_a_rebuild(client, project, loop):
     mark(client, loop, "fixed")
-    Pipeline(client.backend.store, project, LEXICAL).rebuild()
+    rebuild(client.backend.store, project, LEXICAL)
     assert "marked fixed" in page(client, f"/findings/{loop}")
 
 
