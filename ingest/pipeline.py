@@ -28,6 +28,8 @@ from agent_reach.store.protocol import Store, Transaction
 IngestOutcome = Literal["added", "replaced", "unchanged", "partial"]
 """What became of a run. A partial run is one that was left out because a fuller one is stored."""
 Tally = Counter[IngestOutcome]
+Outcomes = list[tuple[str, IngestOutcome]]
+"""Each run's id, and what became of it."""
 
 _SORTED_RUNS = 10_000
 _SORTED_CHARACTERS = 200_000_000
@@ -104,13 +106,13 @@ class Pipeline:
             batch.append(item)
             size += sum(len(event.content or "") for event in item.events) if isinstance(item, Run) else 0
             if len(batch) >= BATCH or size > 50_000_000:
-                tally += self._ingest_batch(batch)
+                tally += _tally(self.ingest_batch(batch))
                 batch, size = [], 0
-        return tally + self._ingest_batch(batch) if batch else tally
+        return tally + _tally(self.ingest_batch(batch)) if batch else tally
 
     def ingest_assembled(self, items: Sequence[Addition], assembly: Assembly) -> Tally:
         """Store runs and their spans in one transaction."""
-        return self._ingest_batch(items, assembly)
+        return _tally(self.ingest_batch(items, assembly))
 
     def ingest_in_key_order(self, items: Iterable[Addition]) -> Tally:
         """Store runs so that the states do not depend on the order in which they came."""
@@ -120,9 +122,9 @@ class Pipeline:
         with prefetching_embeddings(self._tools_for(settings)[1]) as offer:
             prepared, labels = self._prepare(chain(first, rest), settings, offer)
         prepared.sort(key=lambda each: each.run.trajectory.key)
-        tally = self._merge([], labels, settings)
+        tally = _tally(self._merge([], labels, settings))
         for start in range(0, len(prepared), BATCH):
-            tally += self._merge(prepared[start : start + BATCH], [], settings)
+            tally += _tally(self._merge(prepared[start : start + BATCH], [], settings))
         return tally
 
     def ingest_files(self, items: Iterable[Addition]) -> Tally:
@@ -133,7 +135,8 @@ class Pipeline:
             tally += self.ingest_in_key_order(_window(chain([first], rest)))
         return tally
 
-    def _ingest_batch(self, batch: Sequence[Addition], assembly: Assembly | None = None) -> Tally:
+    def ingest_batch(self, batch: Sequence[Addition], assembly: Assembly | None = None) -> Outcomes:
+        """Store all of it in one transaction."""
         while True:
             settings = self._settings(batch)
             try:
@@ -176,12 +179,12 @@ class Pipeline:
         labels: list[Label | Expectation],
         settings: Settings,
         assembly: Assembly | None = None,
-    ) -> Tally:
+    ) -> Outcomes:
         gists = gists_of(each.walk for each in prepared)
         vectors = GistVectors(self._tools_for(settings)[1], gists) if prepared else None
         outdated = read_differently(self.store, self.name, prepared, settings)
 
-        def change(transaction: Transaction) -> tuple[Tally, tuple[str, Reducer]]:
+        def change(transaction: Transaction) -> tuple[Outcomes, tuple[str, Reducer]]:
             project = transaction.project() or transaction.reset(settings)
             keys = (each.run.trajectory.key for each in prepared)
             if project.settings != settings or self._joining.is_stale(transaction, keys):
@@ -190,7 +193,7 @@ class Pipeline:
                 assembly.before(transaction)
             reducer = self._take_reducer(transaction, project)
             corrected = outdated | remove_former_selves(transaction, prepared)
-            fresh, left_out, tally = _sift(
+            fresh, left_out, outcomes = _sift(
                 transaction, prepared, assembly.earlier if assembly else (), corrected
             )
             given = [label for label in labels if isinstance(label, Label)]
@@ -200,11 +203,11 @@ class Pipeline:
                 place_and_put(transaction, reducer, fresh, vectors)
             if assembly:
                 assembly.after(transaction, left_out)
-            return tally, (project.generation, reducer)
+            return outcomes, (project.generation, reducer)
 
-        tally, self._reducer = self.store.write(self.name, change)
+        outcomes, self._reducer = self.store.write(self.name, change)
         self._progress(len(prepared))
-        return tally
+        return outcomes
 
     def _take_reducer(self, transaction: Transaction, project: Project) -> Reducer:
         """The cache is given back only after a commit, so a failed attempt cannot leave states in it."""
@@ -241,15 +244,15 @@ def place_and_put(
 
 def _sift(
     transaction: Transaction, prepared: Sequence[Prepared], whole: Container[str], corrected: Container[str]
-) -> tuple[list[Prepared], set[str], Tally]:
-    """The runs that change something, one for each key, and the keys of partial runs.
+) -> tuple[list[Prepared], set[str], Outcomes]:
+    """The runs that change something, one for each key, the keys of partial runs, and what became of each.
 
     None in `whole` is partial. Those in `corrected` replace a wrong reading, even of the same content.
     """
     digests = transaction.digests([each.run.trajectory.key for each in prepared])
     fresh: dict[str, Prepared] = {}
     left_out = set()
-    tally: Tally = Counter()
+    outcomes: Outcomes = []
     for each in prepared:
         key = each.run.trajectory.key
         if key not in digests:
@@ -261,12 +264,16 @@ def _sift(
         else:
             before = fresh[key].run.body if key in fresh else transaction.body(key)
             outcome = "partial" if _is_partial(each, unpack(before)) else "replaced"
-        tally[outcome] += 1
+        outcomes.append((each.run.trajectory.run_id, outcome))
         if outcome in ("added", "replaced"):
             fresh[key], digests[key] = each, each.run.digest
         elif outcome == "partial":
             left_out.add(key)
-    return list(fresh.values()), left_out, tally
+    return list(fresh.values()), left_out, outcomes
+
+
+def _tally(outcomes: Outcomes) -> Tally:
+    return Counter(outcome for _, outcome in outcomes)
 
 
 def _is_partial(prepared: Prepared, stored: Run) -> bool:
