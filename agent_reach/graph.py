@@ -221,7 +221,7 @@ class Spend(NamedTuple):
     seconds: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class Trajectory:
     """A run as the graph knows it: its path, its flags and writes, and the facts to filter on.
 

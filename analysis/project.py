@@ -15,7 +15,7 @@ from agent_reach.analysis.metrics.tools import ToolUse, tool_use
 from agent_reach.analysis.risk.sources import sources_of
 from agent_reach.analysis.view import GraphView, make_view
 from agent_reach.errors import StoreError
-from agent_reach.graph import EVERYTHING, Filter, Project, Spend
+from agent_reach.graph import EVERYTHING, Filter, Project, Spend, Transition
 from agent_reach.reducer.fold import Fold
 from agent_reach.store.algorithms import GraphAlgorithms, Structure
 from agent_reach.store.protocol import Store
@@ -106,13 +106,12 @@ def analyse_project(
     """Unless `publish` is false, the causes of a whole project are written back for Cypher."""
     with store.snapshot():
         project, view = read_view(store, name, where, whole)
-        algorithms = store.algorithms(name, where, view.shown)
         sources = sources_of(view.trajectories, store.labels(name))
     # Runs that were chosen by their verdicts are no random sample.
     view = replace(view, sources=replace(sources, drawn=frozenset()) if where.verdicts else sources)
     if publish and where == EVERYTHING:
         publish_causes(store, project, view)
-    return analyse_view(project, view, algorithms)
+    return analyse_view(store, project, view)
 
 
 def refresh_causes(store: Store, name: str) -> None:
@@ -130,9 +129,11 @@ def publish_causes(store: Store, project: Project, view: GraphView) -> None:
         logging.getLogger("agent_reach").warning("The causes were not written to the database. %s", error)
 
 
-def analyse_view(project: Project, view: GraphView, algorithms: GraphAlgorithms) -> ProjectAnalysis:
-    structure = algorithms.structure()
+def analyse_view(store: Store, project: Project, view: GraphView) -> ProjectAnalysis:
     transitions = shown_transitions(view)
+    moves = [Transition(each.source, each.action, each.target, each.weight) for each in transitions]
+    algorithms = store.algorithms(moves, view.captions)
+    structure = algorithms.structure()
     states = shown_states(view, transitions, structure)
     fine = Counter(stop.state for trajectory in view.trajectories for stop in trajectory.path.stops)
     return ProjectAnalysis(

@@ -18,8 +18,8 @@ from agent_reach.store.algorithms import (
     NEIGHBOURS,
     START,
     Structure,
-    folded_graph,
     path_costs,
+    weighted_graph,
 )
 
 _PREFIX = "agent-reach-"
@@ -31,14 +31,10 @@ Link = tuple[int, int | None, float]
 
 class GdsAlgorithms:
     def __init__(
-        self,
-        connection: Connection,
-        transitions: Iterable[Transition],
-        shown: Mapping[str, str],
-        states: Iterable[str] = (),
-    ):
+        self, connection: Connection, transitions: Iterable[Transition], states: Iterable[str]
+    ) -> None:
         self._connection = connection
-        self._graph = folded_graph(transitions, shown, states)
+        self._graph = weighted_graph(transitions, states)
 
     def structure(self) -> Structure:
         names: list[str] = list(self._graph)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, cached_property, partial
 from itertools import islice
@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import neo4j
 
 from agent_reach.cypher.bundles import Neo4jBundles
+from agent_reach.cypher.census import Neo4jCensus
 from agent_reach.cypher.connection import Connection, query
 from agent_reach.cypher.gds import GdsAlgorithms
 from agent_reach.cypher.properties import (
@@ -110,7 +111,9 @@ class Neo4jStore:
             with session.begin_transaction() as transaction:
                 locked = Neo4jTransaction(transaction, project)
                 result = change(locked)
-                if not locked.changed:
+                if locked.changed:
+                    locked.log_changes()
+                else:
                     transaction.rollback()
                 return result
 
@@ -126,30 +129,32 @@ class Neo4jStore:
     def project(self, name: str) -> Project | None:
         return next(self._projects(name), None)
 
-    def states(self, project: str) -> list[State]:
-        return list(map(state_from, self._read("states", project, after=0)))
+    def states(self, project: str, after: int = 0) -> list[State]:
+        return list(map(state_from, self._read("states", project, after=after)))
 
-    def wordings(self, project: str) -> list[Wording]:
-        return [Wording(*row) for row in self._read("wordings", project, after=0)]
+    def wordings(self, project: str, after: int = 0) -> list[Wording]:
+        return [Wording(*row) for row in self._read("wordings", project, after=after)]
 
     def labels(self, project: str) -> list[Label]:
         return [Label(*row) for row in self._read("labels", project)]
 
-    def labels_of(self, project: str, run_id: str) -> list[Label]:
-        return [Label(*row) for row in self._read("labels_of_ids", project, id_hashes=[id_hash(run_id)])]
+    def labels_of(self, project: str, run_ids: Collection[str]) -> list[Label]:
+        hashes = list(set(map(id_hash, run_ids)))
+        return [Label(*row) for row in self._read("labels_of_ids", project, id_hashes=hashes)]
 
     def expectations(self, project: str) -> list[Expectation]:
         return [read_expectation(body) for (body,) in self._read("expectations", project)]
 
-    def put_causes(self, project: Project, causes: Mapping[str, Cause | None]) -> None:
+    def put_causes(self, project: Project, causes: Mapping[str, Cause | None], *, whole: bool = True) -> None:
         nodes = self.connection.read(query("projects"), name=project.name)
-        if any(node.get("causes_revision") == project.revision for (node,) in nodes):
+        if whole and any(node.get("causes_revision") == project.revision for (node,) in nodes):
             return
         rows = (cause_row(*each) for each in causes.items())
-        at = {"project": project.name, "revision": project.revision}
+        at = {"project": project.name, "revision": project.revision if whole else None}
         while batch := list(islice(rows, 2_000)):
             self.connection.write(query("put_causes"), causes=batch, **at)
-        self.connection.write(query("causes_written"), **at)
+        if whole:
+            self.connection.write(query("causes_written"), **at)
 
     def unchecked(self, most: int) -> list[tuple[str, str]]:
         return [(project, key) for project, key in self.connection.read(query("unchecked"), most=most)]
@@ -170,6 +175,9 @@ class Neo4jStore:
     def bundles(self, project: str) -> Neo4jBundles:
         return Neo4jBundles(partial(self._read, project=project))
 
+    def census(self, project: str) -> Neo4jCensus:
+        return Neo4jCensus(self.connection, project)
+
     def count(self, project: str, where: Filter = EVERYTHING) -> int:
         return int(self._read("count", project, **filter_parameters(where))[0][0])
 
@@ -188,6 +196,18 @@ class Neo4jStore:
             for facts in runs
         ]
         return sorted(trajectories, key=attrgetter("key"))
+
+    def trajectories_of(self, project: str, keys: Sequence[str]) -> list[Trajectory]:
+        parse, checked = cache(Path.from_json), cache(Checked.from_json)
+        rows = (
+            text.split("\n")
+            for (text,) in self._read("trajectories_of", project, keys=sorted(set(keys)))
+            if text
+        )
+        return [
+            trajectory_from(facts, verdict, parse(path), checked(checks or None))
+            for facts, verdict, path, checks in rows
+        ]
 
     def bodies(self, project: str, keys: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         remaining = iter(keys)
@@ -212,8 +232,8 @@ class Neo4jStore:
     def transitions(self, project: str, where: Filter = EVERYTHING) -> list[Transition]:
         return sorted(map(Transition._make, self._totals("transitions", project, where)))
 
-    def algorithms(self, project: str, where: Filter, shown: Mapping[str, str]) -> GraphAlgorithms:
-        graph = self.transitions(project, where), shown, self.state_runs(project, where)
+    def algorithms(self, transitions: Iterable[Transition], states: Iterable[str]) -> GraphAlgorithms:
+        graph = transitions, states
         return GdsAlgorithms(self.connection, *graph) if self.has_gds else InProcessAlgorithms(*graph)
 
     @cached_property

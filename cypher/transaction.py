@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import uuid
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -23,6 +24,7 @@ from agent_reach.cypher.properties import (
 from agent_reach.graph import Project, Settings, State, Wording
 from agent_reach.model import Expectation, Label
 from agent_reach.store.bodies import expectation_row
+from agent_reach.store.census import expectation_subjects
 from agent_reach.store.protocol import StoredRun, orphaned, verdict_for
 
 
@@ -36,7 +38,14 @@ class Neo4jTransaction:
         self._node["revision"] -= 1
         self._absent: set[str] = set()
         self._labels: dict[str, dict[tuple[str | None, str], Label]] = {}
+        self._subjects: set[str] = set()
         self.changed = False
+
+    def log_changes(self) -> None:
+        """Call it last, if anything was changed."""
+        if self._subjects and self._node:
+            subjects = json.dumps(list(self._subjects))
+            self._run("log_change", revision=self._node["revision"] + 1, subjects=subjects)
 
     @property
     def bundles(self) -> Neo4jBundles:
@@ -48,6 +57,7 @@ class Neo4jTransaction:
     def reset(self, settings: Settings) -> Project:
         if self.project():
             self._change("drop_states")
+            self._change("drop_census")
         properties = asdict(settings) | {"generation": uuid.uuid4().hex, "states": 0, "wordings": 0}
         self._change("set_project", properties=properties)
         self._node |= properties
@@ -64,6 +74,7 @@ class Neo4jTransaction:
 
     def drop(self) -> None:
         self._change("drop_states")
+        self._change("drop_census")
         self._change("drop_project")
         self._node = {}
 
@@ -113,6 +124,7 @@ class Neo4jTransaction:
         keys = [run.trajectory.key for run in runs]
         removed = self._unlink([key for key in keys if key not in self._absent])
         self._absent.difference_update(keys)
+        self._subjects.update(keys)
         self._change("put_runs", runs=rows, actions=list(actions))
         paths = (run.trajectory.path for run in runs)
         self._weigh(
@@ -126,6 +138,7 @@ class Neo4jTransaction:
         deleted = {(run_id, version) for run_id, version in self._run("delete_runs", keys=keys)}
         if not deleted:
             return 0
+        self._subjects.update(keys)
         self._change("delete_bundles", values=keys)
         ids = {run_id for run_id, _ in deleted}
         self._load_labels(ids)
@@ -154,8 +167,13 @@ class Neo4jTransaction:
             self._judge(fresh)
 
     def put_expectations(self, expectations: Sequence[Expectation]) -> None:
-        if rows := list(dict(map(expectation_row, expectations)).items()):
-            self.changed |= bool(self._run("put_expectations", expectations=rows)[0][0])
+        def keys_of(ids: set[str]) -> list[str]:
+            return [row[0] for row in self._run("runs_of_ids", id_hashes=list(map(id_hash, ids)))]
+
+        rows = list(dict(map(expectation_row, expectations)).items())
+        if rows and self._run("put_expectations", expectations=rows)[0][0]:
+            self.changed = True
+            self._subjects |= expectation_subjects(expectations, keys_of)
 
     def remove_labels(self, labels: Sequence[Label]) -> None:
         self._load_labels(label.run_id for label in labels)
@@ -170,6 +188,7 @@ class Neo4jTransaction:
         runs = self._run("runs_of_ids", id_hashes=list({id_hash(label.run_id) for label in changed}))
         verdicts = [(key, verdict_for(version, self._labels[run].values())) for key, run, version in runs]
         if verdicts:
+            self._subjects.update(key for key, _ in verdicts)
             self._change("set_verdicts", verdicts=verdicts)
 
     def _load_labels(self, run_ids: Iterable[str]) -> None:

@@ -50,10 +50,8 @@ class GraphAlgorithms(Protocol):
 
 
 class InProcessAlgorithms:
-    def __init__(
-        self, transitions: Iterable[Transition], shown: Mapping[str, str], states: Iterable[str] = ()
-    ):
-        self._graph = folded_graph(transitions, shown, states)
+    def __init__(self, transitions: Iterable[Transition] = (), states: Iterable[str] = ()) -> None:
+        self._graph = weighted_graph(transitions, states)
 
     def structure(self) -> Structure:
         others = self._graph.copy()
@@ -90,14 +88,13 @@ class InProcessAlgorithms:
         return sorted(sorted(group) for group in nx.community.louvain_communities(graph, seed=0))
 
 
-def folded_graph(transitions: Iterable[Transition], shown: Mapping[str, str], states: Iterable[str]) -> Any:
-    """One weighted edge for each pair of shown states. `states` adds fine states that no transition touches."""
+def weighted_graph(transitions: Iterable[Transition], states: Iterable[str]) -> Any:
+    """One edge for each pair of states. `states` adds those that no transition touches."""
     graph = nx.DiGraph()
-    graph.add_nodes_from(sorted({shown[state] for state in states if state in shown}))
-    for source, _, target, weight in transitions:
-        if source in shown and target in shown:
-            before = graph.get_edge_data(shown[source], shown[target], {"weight": 0})["weight"]
-            graph.add_edge(shown[source], shown[target], weight=before + weight)
+    graph.add_nodes_from(sorted(states))
+    for source, _, target, weight in sorted(transitions):
+        before = graph.get_edge_data(source, target, {"weight": 0})["weight"]
+        graph.add_edge(source, target, weight=before + weight)
     return graph
 
 

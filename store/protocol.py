@@ -20,6 +20,7 @@ from agent_reach.graph import (
 from agent_reach.model import Expectation, Label, Verdict, resolve_verdict
 from agent_reach.store.algorithms import GraphAlgorithms
 from agent_reach.store.bundles import BundleReader, Bundles
+from agent_reach.store.census import CensusShelf
 from agent_reach.store.marks import Mark
 
 T = TypeVar("T")
@@ -34,7 +35,7 @@ class StoredRun(NamedTuple):
 
 
 class Transaction(Protocol):
-    """One project, under its lock. Its revision rises if anything is changed."""
+    """One project, under its lock. If anything is changed its revision rises, and the runs concerned are logged."""
 
     @property
     def bundles(self) -> Bundles: ...
@@ -42,7 +43,7 @@ class Transaction(Protocol):
     def project(self) -> Project | None: ...
 
     def reset(self, settings: Settings) -> Project:
-        """Create the project, or drop its states and wordings. Every run must then be put again."""
+        """Create the project, or drop its states, wordings and census. Every run must then be put again."""
 
     def states(self, after: int = 0) -> list[State]:
         """In the order opened, leaving out the first `after`."""
@@ -100,18 +101,22 @@ class Store(Protocol):
 
     def project(self, name: str) -> Project | None: ...
 
-    def states(self, project: str) -> list[State]: ...
+    def states(self, project: str, after: int = 0) -> list[State]:
+        """In the order opened, leaving out the first `after`."""
 
-    def wordings(self, project: str) -> list[Wording]: ...
+    def wordings(self, project: str, after: int = 0) -> list[Wording]: ...
 
     def labels(self, project: str) -> list[Label]: ...
 
-    def labels_of(self, project: str, run_id: str) -> list[Label]: ...
+    def labels_of(self, project: str, run_ids: Collection[str]) -> list[Label]: ...
 
     def expectations(self, project: str) -> list[Expectation]: ...
 
-    def put_causes(self, project: Project, causes: Mapping[str, Cause | None]) -> None:
-        """Show each run's cause, by its key, to those who query the database themselves. We never read it back."""
+    def put_causes(self, project: Project, causes: Mapping[str, Cause | None], *, whole: bool = True) -> None:
+        """Show each run's cause, by its key, to those who query the database themselves. We never read it back.
+
+        The causes of a `whole` project are written once for each revision.
+        """
 
     def unchecked(self, most: int) -> list[tuple[str, str]]:
         """The project and key of runs that an earlier release stored, and that have no flags and effects yet."""
@@ -129,6 +134,8 @@ class Store(Protocol):
 
     def bundles(self, project: str) -> BundleReader: ...
 
+    def census(self, project: str) -> CensusShelf: ...
+
     def count(self, project: str, where: Filter = EVERYTHING) -> int: ...
 
     def keys(self, project: str, where: Filter = EVERYTHING) -> list[str]:
@@ -143,6 +150,9 @@ class Store(Protocol):
     def trajectories(self, project: str, where: Filter = EVERYTHING) -> list[Trajectory]:
         """In key order."""
 
+    def trajectories_of(self, project: str, keys: Sequence[str]) -> list[Trajectory]:
+        """Of those of these runs that exist, in key order."""
+
     def bodies(self, project: str, keys: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """The key and body of each of these runs that exists, in the order asked."""
 
@@ -152,8 +162,8 @@ class Store(Protocol):
     def transitions(self, project: str, where: Filter = EVERYTHING) -> list[Transition]:
         """Between fine states, sorted."""
 
-    def algorithms(self, project: str, where: Filter, shown: Mapping[str, str]) -> GraphAlgorithms:
-        """For the graph that these runs draw once each fine state is mapped through `shown`."""
+    def algorithms(self, transitions: Iterable[Transition], states: Iterable[str]) -> GraphAlgorithms:
+        """For the graph of these transitions. `states` adds those that none of them touches."""
 
 
 def orphaned(labels: Iterable[Label], deleted: set[tuple[str, str]], left: Container[str]) -> list[Label]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
@@ -32,10 +32,12 @@ from agent_reach.store.marks import Mark
 from agent_reach.store.outage import UnavailableError
 from agent_reach.store.protocol import StoredRun, Transaction
 from agent_reach.store.sqlite_bundles import SqliteBundles
+from agent_reach.store.sqlite_census import SqliteCensus
 from agent_reach.store.sqlite_write import SqliteTransaction
 
 T = TypeVar("T")
 _VISITS = "FROM runs JOIN visits ON visits.run = runs.number"
+_OF_KEYS = "project = ? AND key IN (SELECT value FROM json_each(?))"
 
 
 class SqliteStore:
@@ -67,9 +69,9 @@ class SqliteStore:
     def write(self, project: str, change: Callable[[Transaction], T]) -> T:
         with self.filling(project):
             before = self._db.total_changes
-            result = change(SqliteTransaction(self._db, project))
+            result = change(transaction := SqliteTransaction(self._db, project))
             if self._db.total_changes != before:
-                self._db.execute("UPDATE projects SET revision = revision + 1 WHERE name = ?", [project])
+                transaction.close_revision()
             return result
 
     @contextmanager
@@ -108,27 +110,27 @@ class SqliteStore:
         with self._explaining():
             return SqliteTransaction(self._db, name).project()
 
-    def states(self, project: str) -> list[State]:
+    def states(self, project: str, after: int = 0) -> list[State]:
         with self._explaining():
-            return SqliteTransaction(self._db, project).states()
+            return SqliteTransaction(self._db, project).states(after)
 
-    def wordings(self, project: str) -> list[Wording]:
+    def wordings(self, project: str, after: int = 0) -> list[Wording]:
         with self._explaining():
-            return SqliteTransaction(self._db, project).wordings()
+            return SqliteTransaction(self._db, project).wordings(after)
 
     def labels(self, project: str) -> list[Label]:
         with self._explaining():
             return SqliteTransaction(self._db, project).labels()
 
-    def labels_of(self, project: str, run_id: str) -> list[Label]:
+    def labels_of(self, project: str, run_ids: Collection[str]) -> list[Label]:
         with self._explaining():
-            return SqliteTransaction(self._db, project).labels(run_id)
+            return SqliteTransaction(self._db, project).labels_of(run_ids)
 
     def expectations(self, project: str) -> list[Expectation]:
         rows = self._rows("SELECT body FROM expectations WHERE project = ? ORDER BY subject", [project])
         return [read_expectation(body) for (body,) in rows]
 
-    def put_causes(self, project: Project, causes: Mapping[str, Cause | None]) -> None:
+    def put_causes(self, project: Project, causes: Mapping[str, Cause | None], *, whole: bool = True) -> None:
         """The file's tables are private, so nobody would read them."""
 
     def unchecked(self, most: int) -> list[tuple[str, str]]:
@@ -157,6 +159,9 @@ class SqliteStore:
     def bundles(self, project: str) -> SqliteBundles:
         return SqliteBundles(self._rows, project)
 
+    def census(self, project: str) -> SqliteCensus:
+        return SqliteCensus(self._db, self._explaining, project)
+
     def count(self, project: str, where: Filter = EVERYTHING) -> int:
         condition, values = _condition(project, where)
         return int(self._rows(f"SELECT count(*) FROM runs WHERE {condition}", values)[0][0])
@@ -170,20 +175,19 @@ class SqliteStore:
             return SqliteTransaction(self._db, project).keys_of(run_id)
 
     def runs(self, project: str, keys: Sequence[str]) -> list[StoredRun]:
-        condition, values = (
-            "project = ? AND key IN (SELECT value FROM json_each(?))",
-            [project, json.dumps(keys)],
-        )
         with self.snapshot():
-            trajectories = {
-                trajectory.key: trajectory for trajectory in self._trajectories(condition, values)
-            }
-            rows = self._rows(f"SELECT key, digest, body FROM runs WHERE {condition}", values)
+            trajectories = {trajectory.key: trajectory for trajectory in self.trajectories_of(project, keys)}
+            rows = self._rows(
+                f"SELECT key, digest, body FROM runs WHERE {_OF_KEYS}", [project, json.dumps(keys)]
+            )
         found = {key: StoredRun(trajectories[key], digest, body) for key, digest, body in rows}
         return [found[key] for key in keys if key in found]
 
     def trajectories(self, project: str, where: Filter = EVERYTHING) -> list[Trajectory]:
         return self._trajectories(*_condition(project, where))
+
+    def trajectories_of(self, project: str, keys: Sequence[str]) -> list[Trajectory]:
+        return self._trajectories(_OF_KEYS, [project, json.dumps(keys)])
 
     def _trajectories(self, condition: str, values: list[Any]) -> list[Trajectory]:
         columns = "key, run_id, task_id, nullif(version, ''), started_at, ending, verdict, model"
@@ -226,9 +230,8 @@ class SqliteStore:
         )
         return sorted(map(Transition._make, self._rows(query, values)))
 
-    def algorithms(self, project: str, where: Filter, shown: Mapping[str, str]) -> GraphAlgorithms:
-        visited = shown if where == EVERYTHING else self.state_runs(project, where)
-        return InProcessAlgorithms(self.transitions(project, where), shown, visited)
+    def algorithms(self, transitions: Iterable[Transition], states: Iterable[str]) -> GraphAlgorithms:
+        return InProcessAlgorithms(transitions, states)
 
     def _rows(self, sql: str, values: list[Any]) -> list[Any]:
         with self._explaining():

@@ -7,31 +7,43 @@ import sqlite3
 import uuid
 from collections.abc import Collection, Sequence
 from dataclasses import astuple
+from itertools import chain
 from typing import Any
 
 from agent_reach.graph import Project, Settings, Signature, State, Wording
 from agent_reach.model import Expectation, Label, Verdict
 from agent_reach.store.bodies import expectation_row
+from agent_reach.store.census import expectation_subjects
 from agent_reach.store.protocol import StoredRun, orphaned, verdict_for
 from agent_reach.store.sqlite_bundles import SqliteBundles
 from agent_reach.values import compact_json
+
+_DERIVED = ("states", "wordings", "census", "changes")
 
 
 class SqliteTransaction:
     def __init__(self, db: sqlite3.Connection, project: str) -> None:
         self._db = db
         self._name = project
+        self._changed: set[str] = set()
         self.bundles = SqliteBundles(lambda sql, values: db.execute(sql, values).fetchall(), project)
 
     def project(self) -> Project | None:
         row = self._query("SELECT * FROM projects WHERE name = ?").fetchone()
         return Project(row[0], Settings(*row[1:5]), row[5], row[6]) if row else None
 
+    def close_revision(self) -> None:
+        """Call it last, if anything was changed."""
+        self._query("UPDATE projects SET revision = revision + 1 WHERE name = ?")
+        if self._changed:
+            log = "INSERT INTO changes SELECT name, revision, ?2 FROM projects WHERE name = ?1"
+            self._query(log, json.dumps(list(self._changed)))
+
     def reset(self, settings: Settings) -> Project:
         before = self.project()
         project = Project(self._name, settings, before.revision if before else 0, uuid.uuid4().hex)
-        self._query("DELETE FROM states WHERE project = ?")
-        self._query("DELETE FROM wordings WHERE project = ?")
+        for table in _DERIVED:
+            self._query(f"DELETE FROM {table} WHERE project = ?")
         values = (*astuple(settings), project.revision, project.generation)
         self._query("REPLACE INTO projects VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
         return project
@@ -79,6 +91,7 @@ class SqliteTransaction:
 
     def put_runs(self, runs: Sequence[StoredRun]) -> None:
         for trajectory, digest, body in runs:
+            self._changed.add(trajectory.key)
             self._query("DELETE FROM runs WHERE project = ? AND key = ?", trajectory.key)
             number = self._query(
                 "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -125,8 +138,8 @@ class SqliteTransaction:
             "INSERT INTO expectations VALUES (?, ?, ?) ON CONFLICT (project, subject)"
             " DO UPDATE SET body = excluded.body WHERE body != excluded.body"
         )
-        for expectation in expectations:
-            self._query(upsert, *expectation_row(expectation))
+        changed = [each for each in expectations if self._query(upsert, *expectation_row(each)).rowcount]
+        self._changed |= expectation_subjects(changed, lambda ids: chain(*map(self.keys_of, ids)))
 
     def remove_labels(self, labels: Sequence[Label]) -> None:
         delete = "DELETE FROM labels WHERE project = ? AND run_id = ? AND version = ? AND source = ?"
@@ -136,6 +149,7 @@ class SqliteTransaction:
 
     def delete_runs(self, keys: Sequence[str]) -> int:
         deleted: set[tuple[str, str]] = set()
+        self._changed.update(keys)
         for key in keys:
             deleted.update(self._query("SELECT run_id, version FROM runs WHERE project = ? AND key = ?", key))
             self._query("DELETE FROM runs WHERE project = ? AND key = ?", key)
@@ -146,7 +160,7 @@ class SqliteTransaction:
         return len(deleted)
 
     def drop(self) -> None:
-        for table in ("runs", "bundles", "labels", "expectations", "marks", "alerts", "states", "wordings"):
+        for table in ("runs", "bundles", "labels", "expectations", "marks", "alerts", *_DERIVED):
             self._query(f"DELETE FROM {table} WHERE project = ?")
         self._query("DELETE FROM projects WHERE name = ?")
 
@@ -156,10 +170,11 @@ class SqliteTransaction:
         )
 
     def _judge(self, run_id: str) -> None:
-        runs = self._query("SELECT number, version FROM runs WHERE project = ? AND run_id = ?", run_id)
-        changes = [(self._verdict(run_id, version), number) for number, version in runs.fetchall()]
-        if changes:
-            self._db.executemany("UPDATE runs SET verdict = ? WHERE number = ?", changes)
+        runs = self._query("SELECT key, version FROM runs WHERE project = ? AND run_id = ?", run_id)
+        for key, version in runs.fetchall():
+            self._changed.add(key)
+            update = "UPDATE runs SET verdict = ?3 WHERE project = ?1 AND key = ?2"
+            self._query(update, key, self._verdict(run_id, version))
 
     def _verdict(self, run_id: str, version: str | None) -> Verdict:
         return verdict_for(version, self.labels(run_id))

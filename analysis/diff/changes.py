@@ -215,7 +215,7 @@ def _candidates(view: GraphView) -> Iterator[_Candidate]:
             ]
             yield _Candidate(suspect.kind, suspect.title, frozenset(suspect.first), state, suspect.defect)
     yield from _moves(view)
-    for path in failure_paths(view, InProcessAlgorithms((), {})):
+    for path in failure_paths(view, InProcessAlgorithms()):
         steps = " → ".join(path.steps[:8]) + " → …" * (len(path.steps) > 8) or "nowhere"
         subject = f"{view.outcomes.word.capitalize()} runs that go {steps}"
         yield _Candidate("failure_path", subject, frozenset(path.runs.tolist()), path.states[-1])

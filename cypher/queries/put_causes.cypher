@@ -1,5 +1,5 @@
-// A null clears its property. Nothing is written once the project has moved on from the revision that was analysed.
-MATCH (p:ReachProject {name: $project, revision: $revision})
+// A null clears its property. With a $revision, nothing is written once the project has moved on from it.
+MATCH (p:ReachProject {name: $project}) WHERE p.revision = coalesce($revision, p.revision)
 UNWIND $causes AS row
 MATCH (r:ReachRun {project: $project, key: row[0]}) USING INDEX r:ReachRun(project, key)
 SET r += {

@@ -11,7 +11,6 @@ from projects import add, shop_runs
 from agent_reach.analysis.project import analyse_project
 from agent_reach.cypher.gds import GdsAlgorithms
 from agent_reach.errors import ReachError, StoreError
-from agent_reach.graph import EVERYTHING
 from agent_reach.ingest.rebuild import rebuild
 from agent_reach.store.copy_and_delete import delete_project
 from agent_reach.store.opening import neo4j_login, open_store
@@ -81,7 +80,7 @@ def test_other_peoples_nodes_are_left_alone(neo4j, project):
 def test_projections_are_dropped_even_when_an_algorithm_fails(neo4j_store, project):
     add(neo4j_store, project, shop_runs(12))
     assert analyse_project(neo4j_store, project).failure_paths
-    algorithms = neo4j_store.algorithms(project, EVERYTHING, {})
+    algorithms = neo4j_store.algorithms([], [])
     assert isinstance(algorithms, GdsAlgorithms)
     with pytest.raises(StoreError), algorithms._projected([(0, 1, 1.0)], nodes=2) as graph:
         algorithms._gds.louvain.stream(graph, concurrency=99)

@@ -286,45 +286,38 @@ def test_any_history_leaves_exact_totals_and_the_same_project_as_a_temporary_sto
     assert_totals_match_paths(store, project)
 
 
-def draw(store, project, *paths):
-    """Stores runs whose states are named after the tool just called, and returns how to show them so."""
-    runs = [chat(user("go"), *map(call, path), run_id=str(n), version=path) for n, path in enumerate(paths)]
-    add(store, project, runs)
-    return {state.id: state.signature.action or "start" for state in store.states(project)}
+def drawn(store, *paths):
+    """Each path begins at "start", and has a state for each letter."""
+    moves = [Transition(a, b, b, 1) for path in paths for a, b in pairwise(["start", *path])]
+    return store.algorithms(moves, ["start"] if paths else [])
 
 
-def test_the_structure_is_that_of_the_folded_graph(store, project):
-    shown = draw(store, project, "ababc", "abdd", "e")
-    found = store.algorithms(project, EVERYTHING, shown).structure()
+def test_the_structure_is_that_of_the_transitions(store):
+    found = drawn(store, "ababc", "abdd", "e").structure()
     assert found.in_degree == {"start": 0, "a": 2, "b": 1, "c": 1, "d": 1, "e": 1}
     assert found.out_degree == {"start": 2, "a": 1, "b": 3, "c": 0, "d": 0, "e": 0}
     assert found.sinks == ["c", "d", "e"]
     assert found.cycles == [["a", "b"], ["d"]]
     assert found.betweenness == pytest.approx({"start": 0, "a": 3, "b": 4, "c": 0, "d": 0, "e": 0})
 
-    only = store.algorithms(project, Filter(versions=("e",)), shown).structure()
-    assert (only.sinks, only.cycles, set(only.in_degree)) == (["e"], [], {"start", "e"})
 
-
-def test_algorithms_cope_with_no_runs_and_with_a_lone_state(store, project):
-    shown = draw(store, project, "")
-    nothing = store.algorithms(project, Filter(versions=("absent",)), shown)
+def test_algorithms_cope_with_no_runs_and_with_a_lone_state(store):
+    nothing = drawn(store)
     assert not any(nothing.structure())
     assert nothing.likeliest_path({}, {}) == nothing.communities([], []) == []
-    lone = store.algorithms(project, EVERYTHING, shown)
+    lone = drawn(store, "")
     assert lone.structure().sinks == lone.likeliest_path({"start": 1}, {"start": 1}) == ["start"]
 
 
-def test_the_likeliest_path_follows_the_weights_not_the_fewest_steps(store, project):
-    shown = draw(store, project, "abz", "abz", "abz", "z")
-    algorithms = store.algorithms(project, EVERYTHING, shown)
+def test_the_likeliest_path_follows_the_weights_not_the_fewest_steps(store):
+    algorithms = drawn(store, "abz", "abz", "abz", "z")
     assert algorithms.likeliest_path({"start": 1}, {"z": 1}) == ["start", "a", "b", "z"]
     assert algorithms.likeliest_path({"start": 1}, {"z": 0.1, "a": 0.5}) == ["start", "a"]
     assert algorithms.likeliest_path({"z": 1}, {"a": 1}) == []
 
 
-def test_communities_group_alike_paths_and_leave_the_odd_one_alone(store, project):
+def test_communities_group_alike_paths_and_leave_the_odd_one_alone(store):
     paths = list(map(frozenset, ["abcd", "wxyz", "abce", "wxyv", "abcf", "q", ""]))
-    algorithms = store.algorithms(project, EVERYTHING, {})
+    algorithms = drawn(store)
     assert algorithms.communities(paths, [1 / 7] * 7) == [[0, 2, 4], [1, 3], [5], [6]]
     assert algorithms.communities(paths[:2], [0.5, 0.5]) == [[0], [1]]

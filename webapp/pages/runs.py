@@ -86,7 +86,7 @@ def page(key: str) -> str:
     run = places.get(key, -1)
     is_current = run >= 0 and analysis.view.trajectories[run].verdict == trajectory.verdict
     compared = comparisons(backend().store, analysis.project, analysis.view, [run] * is_current)
-    labels = backend().store.labels_of(project_name(), trajectory.run_id)
+    labels = backend().store.labels_of(project_name(), [trajectory.run_id])
     return render_page(
         "pages/run.html",
         shown,

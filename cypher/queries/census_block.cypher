@@ -1,0 +1,2 @@
+MATCH (c:ReachCensus {project: $project, name: $name})
+RETURN c.body

@@ -1,0 +1,1 @@
+CREATE (:ReachChange {project: $project, revision: $revision, subjects: $subjects})
