@@ -6,12 +6,9 @@ import gc
 import logging
 import math
 import os
-import pkgutil
 import threading
 from collections.abc import Mapping
 from contextlib import closing
-from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from billiard.process import current_process
@@ -25,9 +22,11 @@ from agent_reach.store.opening import open_store
 from agent_reach.store.outage import UnavailableError
 from agent_reach.workers.consumer import decode_plain_json, worker_classes
 from agent_reach.workers.ingest import Ingester
+from agent_reach.workers.messages import Job
 from agent_reach.workers.progress import Progress
 from agent_reach.workers.queue import INGEST, SILENT_SECONDS, UNACKED, UNACKED_INDEX, Queue
-from agent_reach.workers.retries import Job, run_job
+from agent_reach.workers.retries import run_job
+from agent_reach.workers.spans import INGEST_SPANS, SpanIngester
 from agent_reach.workers.upkeep import Upkeep, schedule_upkeep
 from agent_reach.workers.warm_up import rehearse
 
@@ -58,7 +57,8 @@ _SETTINGS = {
     "worker_enable_remote_control": False,
     "worker_lost_wait": 2,
     "worker_max_memory_per_child": 800_000,
-    "worker_prefetch_multiplier": 2,
+    # A message taken ahead would wait behind a slow one, and be overtaken by those gathered meanwhile.
+    "worker_prefetch_multiplier": 1,
     # A new process may have to download the embedder first.
     "worker_proc_alive_timeout": 600,
 }
@@ -76,7 +76,7 @@ def run_worker(
 
     redactor = Redactor(choices.rules.redact if choices.rules else ())
     ingester = Ingester(db, choices, redactor)
-    jobs: dict[str, Job] = {INGEST: ingester, **_further_jobs(ingester, redactor)}
+    jobs: dict[str, Job] = {INGEST: ingester, INGEST_SPANS: SpanIngester(ingester, redactor)}
     progress = Progress(concurrency)
 
     def warm_up(**_: Any) -> None:
@@ -112,21 +112,6 @@ def run_worker(
     return int(worker.exitcode or 0)
 
 
-def _further_jobs(ingester: Ingester, redactor: Redactor) -> dict[str, Job]:
-    """A task module holds its task's name in a constant, and a `Job` class made from these two arguments."""
-    jobs = {}
-    for found in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        module = import_module(f"{__package__}.{found.name}")
-        public = [value for name, value in vars(module).items() if not name.startswith("_")]
-        tasks = [each for each in public if isinstance(each, str) and each.startswith("agent_reach.")]
-        own = [each for each in public if isinstance(each, type) and each.__module__ == module.__name__]
-        for kind in own:
-            if hasattr(kind, "work") and kind not in (Job, Ingester):
-                [task] = set(tasks) - {INGEST}
-                jobs[task] = kind(ingester, redactor)
-    return jobs
-
-
 def _make_app(broker: str, jobs: Mapping[str, Job], redactor: Redactor, progress: Progress) -> Any:
     decode_plain_json()
     queue = Queue(broker, patience=math.inf)
@@ -136,7 +121,7 @@ def _make_app(broker: str, jobs: Mapping[str, Job], redactor: Redactor, progress
     app.steps["consumer"].add(pulse)
 
     def run(task: Any, /, *args: Any, **kwargs: Any) -> None:
-        run_job(task, jobs[task.name], queue, redactor, progress, (args, kwargs))
+        run_job(task, jobs, queue, redactor, progress, (args, kwargs))
 
     for name in jobs:
         app.task(name=name, bind=True, shared=False, typing=False, max_retries=None, default_retry_delay=1)(

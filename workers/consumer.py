@@ -23,9 +23,10 @@ from kombu.transport import redis as kombu_redis
 from kombu.transport import virtual
 from kombu.utils.json import loads
 
-from agent_reach.queue_limit import QUEUE
+from agent_reach.queue_limit import ASIDE, QUEUE
 from agent_reach.redaction.redactor import Redactor
 from agent_reach.workers.dead_letters import DeadLetter, DeadLetters, letter_id
+from agent_reach.workers.held_lists import GATHERED, return_abandoned
 from agent_reach.workers.progress import Progress
 from agent_reach.workers.queue import SILENT_SECONDS, UNACKED_INDEX, WORKERS, Queue
 from agent_reach.workers.taking import put_back, release, take
@@ -104,6 +105,7 @@ def worker_classes(queue: Queue, redactor: Redactor, progress: Progress) -> tupl
                 raise
             finally:
                 self._in_poll = None
+            return_abandoned(queue.redis, ASIDE, time.time() - SILENT_SECONDS)
             names = sorted(self.active_queues, key=lambda name: name == QUEUE)  # Ours may never be empty.
             lists = [self._q_for_pri(name, step) for step in self.priority_steps for name in names]
             if not (taken := take(queue.redis, lists)):
@@ -181,6 +183,7 @@ def worker_classes(queue: Queue, redactor: Redactor, progress: Progress) -> tupl
                 together.zadd(UNACKED_INDEX, {request.message.delivery_tag: now}, xx=True)
             with suppress(redis.RedisError):
                 together.execute()
+                return_abandoned(queue.redis, GATHERED, now - SILENT_SECONDS)
                 put_back(queue.redis, now - SILENT_SECONDS)
 
     return Transport, Consumer, Pulse

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from agent_reach.errors import InputError, ReachError
 from agent_reach.ingest.json_stream import Record
-from agent_reach.ingest.pipeline import Pipeline
+from agent_reach.ingest.pipeline import BATCH, Pipeline
 from agent_reach.ingest.reading import Reading
 from agent_reach.ingest.settings import Choices
-from agent_reach.model import Addition
+from agent_reach.model import Addition, Run
 from agent_reach.redaction.redactor import Redactor
 from agent_reach.store.opening import open_store
 from agent_reach.store.protocol import Store
+from agent_reach.workers.impatient_store import ImpatientStore
 from agent_reach.workers.queue import as_record
 
 _PROJECTS_KEPT = 4  # Each holds its FAISS index, and perhaps an embedder.
@@ -31,6 +32,24 @@ class Done(NamedTuple):
     cause: str = ""
 
 
+class _Read(NamedTuple):
+    """One message's redacted runs and labels, then what is left of it and why."""
+
+    items: list[Addition]
+    left: list[Any]
+    causes: list[str]
+
+    @property
+    def run_ids(self) -> set[str]:
+        return {item.run_id for item in self.items if isinstance(item, Run)}
+
+    def done(self, project: str, tally: Counter[Any]) -> Done:
+        if not self.left:
+            return Done(tally)
+        more = len(self.causes) - 1
+        return Done(tally, [project, self.left], self.causes[0] + f" (and {more} more)" * bool(more))
+
+
 class Ingester:
     """Opens nothing until it is used, so that it can be made before the worker forks."""
 
@@ -38,23 +57,22 @@ class Ingester:
         self._db = db
         self._redactor = redactor
         self._rules = choices.rules
-        self.pipeline = lru_cache(_PROJECTS_KEPT)(lambda project: Pipeline(self.store, project, choices))
+        self.pipeline = lru_cache(_PROJECTS_KEPT)(
+            lambda project: Pipeline(self._impatient_store, project, choices)
+        )
 
     @cached_property
     def store(self) -> Store:
         return open_store(self._db)
 
+    @cached_property
+    def _impatient_store(self) -> Store:
+        """An SQLite file has one lock for all its projects, so there is no other to turn to."""
+        return cast(Store, ImpatientStore(self.store)) if "://" in self._db else self.store
+
     def work(self, project: Any, runs: Any, *, last_try: bool) -> Done:
-        if (
-            not isinstance(project, str)
-            or not project.strip()
-            or len(project) > 200
-            or not project.isprintable()
-        ):
-            raise InputError("`project` must be a name of 1 to 200 printable characters")
-        reading, items = self._read(runs)
-        left = _rejected(reading)
-        causes = [f"record {rejection.line}: {rejection.cause}" for rejection in reading.rejections]
+        _check_name(project)
+        items, left, causes = read = self._read(runs)
         try:
             tally: Counter[Any] = self.pipeline(project).ingest(items)
         except Exception as error:
@@ -70,19 +88,54 @@ class Ingester:
                 except Exception as own:
                     left.append(as_record(item))
                     causes.append(f"run {str(item.run_id)[:80]}: {type(own).__name__}: {own}")
-        if not left:
-            return Done(tally)
-        return Done(tally, [project, left], causes[0] + f" (and {len(causes) - 1} more)" * (len(causes) > 1))
+        return read.done(project, tally)
+
+    def work_together(self, project: str, messages: Sequence[Any]) -> Iterator[Done]:
+        _check_name(project)
+        for batch in _batches(map(self._read, messages)):
+            tallies: list[Counter[Any]] = [Counter() for _ in batch]
+            tally_of = {
+                name: tally for read, tally in zip(batch, tallies, strict=True) for name in read.run_ids
+            }
+            if items := [item for read in batch for item in read.items]:
+                for run_id, outcome in self.pipeline(project).ingest_batch(items):
+                    tally_of[run_id][outcome] += 1
+            yield from (read.done(project, tally) for read, tally in zip(batch, tallies, strict=True))
 
     def redacted(self, project: Any, runs: Any) -> list[Any]:
-        reading, items = self._read(runs)
+        items, left, _ = self._read(runs)
         name = project if isinstance(project, str) else self._redactor.value(project)
-        return [name, [*map(as_record, items), *_rejected(reading)]]
+        return [name, [*map(as_record, items), *left]]
 
-    def _read(self, runs: Any) -> tuple[Reading, list[Addition]]:
+    def _read(self, runs: Any) -> _Read:
         reading = Reading(self._redactor, rules=self._rules)
         records: Iterable[Any] = runs if isinstance(runs, list) else [runs]
-        return reading, list(reading.records((Record(*each) for each in enumerate(records, 1)), "message"))
+        items = list(reading.records((Record(*each) for each in enumerate(records, 1)), "message"))
+        causes = [f"record {rejection.line}: {rejection.cause}" for rejection in reading.rejections]
+        return _Read(items, _rejected(reading), causes)
+
+
+def _check_name(project: Any) -> None:
+    if not isinstance(project, str) or not project.strip() or len(project) > 200 or not project.isprintable():
+        raise InputError("`project` must be a name of 1 to 200 printable characters")
+
+
+def _batches(messages: Iterable[_Read]) -> Iterator[list[_Read]]:
+    """Within a write, labels come after runs, and parts after whole runs.
+
+    So a run that an earlier message has named starts a new write, and each run ends as with one write a message.
+    """
+    batch: list[_Read] = []
+    named: set[str | None] = set()
+    size = 0
+    for read in messages:
+        if batch and (size + len(read.items) > BATCH or named & read.run_ids):
+            yield batch
+            batch, named, size = [], set(), 0
+        batch.append(read)
+        named.update(item.run_id for item in read.items)
+        size += len(read.items)
+    yield batch
 
 
 def _rejected(reading: Reading) -> list[Any]:

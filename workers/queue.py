@@ -10,7 +10,8 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
 import redis
 from celery import Celery
@@ -25,6 +26,7 @@ from agent_reach.model import Addition, Expectation, Run
 from agent_reach.queue_limit import QUEUE, SENT_AT_HEADER, most_messages, why_full
 from agent_reach.store.env_file import read_env_file, without_password
 from agent_reach.store.outage import QueueFullError, UnavailableError
+from agent_reach.workers.held_lists import ask_for_names
 from agent_reach.workers.taking import TAKEN
 
 T = TypeVar("T")
@@ -45,7 +47,16 @@ _RECEIPTS = "agent-reach:receipts:"
 _LIMIT = "AGENT_REACH_QUEUE_LIMIT"
 _BATCH_CHARS = 4_000_000
 _RECEIPT_SECONDS = 24 * 3600
+_MOST_SENDERS = 64
 PRIORITY_LISTS = (QUEUE, *(f"{QUEUE}\x06\x16{step}" for step in (3, 6, 9)))
+
+
+class Receipt(NamedTuple):
+    """What became of one message. `name` is what its sender asked for receipts under."""
+
+    name: str
+    task_id: str
+    tally: Mapping[str, int]
 
 
 class Queue:
@@ -72,6 +83,14 @@ class Queue:
 
     def close(self) -> None:
         self.redis.close()
+        if senders := vars(self).pop("_senders", None):
+            senders.force_close_all()
+
+    @cached_property
+    def _senders(self) -> Any:
+        """Opening a connection costs several times as much as sending a small message."""
+        options = {"max_retries": 0, "socket_connect_timeout": 2, "socket_timeout": 5}
+        return self._celery.connection_for_write(self._broker, transport_options=options).Pool(_MOST_SENDERS)
 
     def publish(
         self, project: str, items: Iterable[Addition], *, batch: int = BATCH, receipts: str | None = None
@@ -114,8 +133,7 @@ class Queue:
         task_id = str(uuid.uuid4())
 
         def send() -> None:
-            options = {"max_retries": 0, "socket_connect_timeout": 2, "socket_timeout": 5}
-            with self._celery.connection_for_write(self._broker, transport_options=options) as connection:
+            with self._senders.acquire(block=True) as connection:
                 self._celery.send_task(
                     *(task, args),
                     task_id=task_id,
@@ -144,7 +162,11 @@ class Queue:
             together = self.redis.pipeline()
             for name in PRIORITY_LISTS:
                 together.llen(name)
-            return int(sum(together.hlen(UNACKED).zcard(TAKEN).execute()))
+            *counts, held = ask_for_names(together.hlen(UNACKED).zcard(TAKEN)).execute()
+            for name in held:
+                together.llen(name)
+            # A list that has gone meanwhile may be back on the queue, so it must not count as none.
+            return int(sum(counts) + sum(max(1, length) for length in together.execute()))
 
         return self.ask(count)
 
@@ -153,17 +175,18 @@ class Queue:
         names = self.ask(lambda: self.redis.zrangebyscore(WORKERS, time.time() - _LIVING_SECONDS, "+inf"))
         return sorted(name.decode() for name in names)
 
-    def leave_receipt(self, receipts: str, task_id: str, tally: Mapping[str, int]) -> None:
+    def leave_receipts(self, receipts: Sequence[Receipt]) -> None:
         """A message that is delivered again keeps its first receipt."""
-        key = _RECEIPTS + receipts
-        self.ask(
-            lambda: (
-                self.redis.pipeline()
-                .hsetnx(key, task_id, json.dumps(tally))
-                .expire(key, _RECEIPT_SECONDS)
-                .execute()
-            )
-        )
+
+        def leave() -> None:
+            together = self.redis.pipeline()
+            for name, task_id, tally in receipts:
+                together.hsetnx(_RECEIPTS + name, task_id, json.dumps(tally))
+            for name in {receipt.name for receipt in receipts}:
+                together.expire(_RECEIPTS + name, _RECEIPT_SECONDS)
+            together.execute()
+
+        self.ask(leave)
 
     def receipt_count(self, receipts: str) -> int:
         return int(self.ask(lambda: self.redis.hlen(_RECEIPTS + receipts)))

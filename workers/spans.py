@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from agent_reach.errors import InputError, ReachError, StoreError
@@ -42,8 +42,7 @@ class SpanIngester:
         self._span_redactor = SpanRedactor(redactor)
 
     def work(self, project: Any, traces: Any, *, last_try: bool) -> Done:
-        if not isinstance(project, str) or not project.strip():
-            raise InputError("`project` must be a name")
+        _check_name(project)
         read, left, causes = self._read(traces)
         tally: Counter[Any] = Counter()
         # A fault that one trace sets off must not cost the others in its message.
@@ -56,6 +55,16 @@ class SpanIngester:
                 left.append(pack_spans(spans))
                 causes.append(f"{type(error).__name__}: {error}")
         return Done(tally, [project, left], causes[0]) if left else Done(tally)
+
+    def work_together(self, project: str, messages: Sequence[Any]) -> Iterator[Done]:
+        """A run may be made of several messages' spans, so none of them gets a tally."""
+        _check_name(project)
+        each = list(map(self._read, messages))
+        ingest_spans(
+            self._pipeline(project), (span for read, _, _ in each for trace in read for span in trace)
+        )
+        for _, left, causes in each:
+            yield Done(Counter(), [project, left], causes[0]) if left else Done(Counter())
 
     def redacted(self, project: Any, traces: Any) -> list[Any]:
         read, left, _ = self._read(traces)
@@ -76,3 +85,8 @@ class SpanIngester:
                 left.append(self._redactor.value(text))
                 causes.append(f"these are not packed spans ({type(error).__name__}: {error})")
         return read, left, causes
+
+
+def _check_name(project: Any) -> None:
+    if not isinstance(project, str) or not project.strip():
+        raise InputError("`project` must be a name")

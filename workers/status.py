@@ -12,6 +12,7 @@ from agent_reach.errors import StoreError
 from agent_reach.queue_limit import SENT_AT_HEADER
 from agent_reach.store.protocol import Store
 from agent_reach.workers.dead_letters import DeadLetters
+from agent_reach.workers.held_lists import ask_for_names
 from agent_reach.workers.queue import PRIORITY_LISTS, UNACKED, Queue
 
 _SENT_AT = re.compile(rb'"%b": ([0-9.]+)' % SENT_AT_HEADER.encode())
@@ -72,7 +73,7 @@ def _oldest_seconds(queue: Queue) -> float:
 
     def oldest() -> float:
         together = queue.redis.pipeline().hvals(UNACKED)
-        for name in PRIORITY_LISTS:
+        for name in (*PRIORITY_LISTS, *ask_for_names(queue.redis.pipeline()).execute()[0]):
             together.lindex(name, -1)
         held, *next_up = together.execute()
         times = [sent_at(message) for message in (*held, *next_up) if message]

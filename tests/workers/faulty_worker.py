@@ -11,10 +11,10 @@ from pathlib import Path
 from agent_reach.cli.main import main
 from agent_reach.ingest.pipeline import Pipeline
 
-folder, sound = Path(sys.argv[1]), Pipeline.ingest
+folder, sound = Path(sys.argv[1]), Pipeline.ingest_batch
 
 
-def ingest(self, items):
+def ingest_batch(self, items):
     for run_id in {item.run_id for item in items} & {"raises", "dies"}:
         if not (folder / "fixed").exists():
             with (folder / "tries").open("a") as tries:
@@ -25,5 +25,5 @@ def ingest(self, items):
     return sound(self, items)
 
 
-Pipeline.ingest = ingest
+Pipeline.ingest_batch = ingest_batch
 main(["worker", *sys.argv[2:]])

@@ -145,9 +145,10 @@ def test_faults_are_retried_then_dead_lettered_and_can_be_replayed(
     cli, redis, queue, client, start_worker, db, store, tmp_path
 ):
     start_worker(db, program=[sys.executable, Path(__file__).with_name("faulty_worker.py"), tmp_path])
-    client("p", [private("dies")])
-    client("p", [private("beside"), private("raises")])
-    client("p", [private("after")])
+    # A delay keeps a message from being gathered, which would add to its tries.
+    client("p", [private("dies")], countdown=0.01)
+    client("p", [private("beside"), private("raises")], countdown=0.01)
+    client("p", [private("after")], countdown=0.01)
     kept = DeadLetters(queue)
     eventually(lambda: kept.count() == 2 and not queue.depth())
     assert stored_ids(store, "p") == ["after", "beside"]

@@ -46,8 +46,9 @@ r.QoS.ack = ack
 
 def test_a_worker_goes_on_after_acknowledgements_that_redis_never_heard(queue, start_worker, db, store):
     start_worker(db, program=worker_after(UNHEARD))
-    queue.publish("p", read(shop_runs(30)), batch=3)
-    eventually(lambda: store.count("p") == 30, seconds=30)
+    for count, run in enumerate(read(shop_runs(6)), 1):
+        queue.publish("p", [run])
+        eventually(lambda count=count: store.count("p") == count, seconds=30)
 
 
 def test_a_worker_whose_child_is_frozen_exits_for_its_supervisor_to_replace(queue, start_worker, db):

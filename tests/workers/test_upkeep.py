@@ -4,14 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from chats import call, chat, user
-from projects import LEXICAL, add, eventually
+from projects import add, eventually
 from runtime_parts import ANN, Clock, read, registry_of
 
-from agent_reach.redaction.redactor import Redactor
 from agent_reach.runtime import Executor, Optimizer, Registry
 from agent_reach.store.opening import open_store
-from agent_reach.workers.app import _further_jobs
-from agent_reach.workers.ingest import Ingester
 from agent_reach.workers.upkeep import WEEKLY
 
 HURRIED = """
@@ -42,8 +39,3 @@ def test_beat_lists_unused_tools_and_makes_proposals(tmp_path, start_worker):
     )
     assert [each.target for each in eventually(Optimizer(Registry(file)).pending)] == ["fax"]
     eventually(lambda: "Tools unused for two weeks: idle." in worker.process.last_words())
-
-
-def test_the_worker_finds_the_other_task_modules():
-    redactor = Redactor()
-    assert "agent_reach.ingest_spans" in _further_jobs(Ingester("unused.db", LEXICAL, redactor), redactor)
