@@ -5,13 +5,16 @@ from __future__ import annotations
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
-from agent_reach.graph import Trajectory
+from agent_reach.errors import StoreError
+from agent_reach.graph import Filter, Project, Trajectory
 from agent_reach.model import FAILED_STATUSES, Event
+from agent_reach.reducer.fold import Fold
 from agent_reach.store.bodies import unpack
 from agent_reach.store.protocol import Store
+from agent_reach.store.run_batches import run_batches
 
 # The first three have the names that XES gives the case, the activity and the time, which pm4py expects.
 COLUMNS = (
@@ -23,17 +26,37 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 _MICROSECONDS = 1_000_000
 
 
-def event_log(store: Store, project: str, runs: Sequence[Trajectory], shown: Mapping[str, str]) -> str:
-    """CSV with a byte order mark, without which Excel misreads all but ASCII. `shown` maps states to shown ones."""
-    text = io.StringIO("\ufeff")
-    text.seek(1)
-    writer = csv.writer(text)
-    writer.writerow(COLUMNS)
-    by_key, uses = {run.key: run for run in runs}, Counter(run.run_id for run in runs)
-    for key, body in store.bodies(project, by_key):
-        run = by_key[key]
-        case = f"{run.run_id} ({run.version})" if uses[run.run_id] > 1 and run.version else run.run_id
-        writer.writerows(map(_as_text, (case, *row)) for row in _rows(run, unpack(body).events, shown))
+def event_log(
+    store: Store, project: Project, where: Filter, progress: Callable[[Sequence[Trajectory]], object]
+) -> Iterator[str]:
+    """CSV in pieces, with a byte order mark, without which Excel misreads all but ASCII.
+
+    `progress` is told of the runs in each piece.
+    """
+    name = project.name
+    with store.snapshot():
+        visits = store.state_runs(name)
+        shown = Fold(store.states(name), visits, store.count(name), project.settings.threshold).shown
+    yield "\ufeff" + _csv([COLUMNS])
+    for runs in run_batches(store, name, where):
+        versions = store.pages(name).versions([run.trajectory.run_id for run in runs], where)
+        uses = Counter(run_id for run_id, _ in versions)
+        _confirm_states(store, project)
+        for run, _, body in runs:
+            case = f"{run.run_id} ({run.version})" if uses[run.run_id] > 1 and run.version else run.run_id
+            yield _csv((case, *row) for row in _rows(run, unpack(body).events, shown))
+        progress([run.trajectory for run in runs])
+    _confirm_states(store, project)
+
+
+def _confirm_states(store: Store, project: Project) -> None:
+    if (now := store.project(project.name)) is None or now.generation != project.generation:
+        raise StoreError("The project was rebuilt or deleted during the export. Export it again.")
+
+
+def _csv(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_as_text, row) for row in rows)
     return text.getvalue()
 
 

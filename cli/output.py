@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import sys
+import time
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import asdict
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 # Text from runs must not be able to steer the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_TELL_EVERY_SECONDS = 30
 
 
 def say(text: str = "") -> None:
@@ -34,38 +36,49 @@ def note(text: str) -> None:
     tqdm.write(_CONTROL.sub("\ufffd", text), file=sys.stderr)
 
 
-def progress_bar(doing: str) -> tqdm[Any]:
+def progress_bar(doing: str, total: int | None = None) -> tqdm[Any]:
     """Shown only on a terminal."""
-    return tqdm(desc=doing, unit=" runs", disable=None, leave=False)
+    return tqdm(desc=doing, total=total, unit=" runs", disable=None, leave=False)
 
 
 class Stages(AbstractContextManager["Stages"]):
-    """Progress through named stages: a running count on a terminal, and elsewhere a line for each stage."""
+    """Progress through named stages: a running count on a terminal, and elsewhere a line for each stage.
 
-    def __init__(self) -> None:
+    A stage that goes on for long adds a line now and then. `total` is the number of runs, if it is known.
+    """
+
+    def __init__(self, total: int | None = None) -> None:
+        self._total = total
+        self._runs, self._told_at = 0, 0.0
         self._stage = ""
         self._bar: tqdm[Any] | None = None
 
     def advance(self, stage: str, runs: int) -> None:
         if stage != self._stage or self._bar is None:
             self.__exit__()
-            self._stage, self._bar = stage, progress_bar(stage)
+            self._stage, self._bar = stage, progress_bar(stage, self._total)
+            self._runs, self._told_at = 0, time.monotonic()
             if self._bar.disable:
                 note(f"{stage}...")
         self._bar.update(runs)
+        self._runs += runs
+        if self._bar.disable and time.monotonic() - self._told_at >= _TELL_EVERY_SECONDS:
+            note(f"{stage}: {self._runs:,} runs so far")
+            self._told_at = time.monotonic()
 
     def __exit__(self, *_: object) -> None:
         if self._bar is not None:
             self._bar.close()
 
 
-def write_text(path: str | Path, text: str) -> None:
-    """`-` is standard output."""
+def write_text(path: str | Path, text: str | Iterable[str]) -> None:
+    """`-` is standard output. A long text can be given in pieces."""
+    pieces = (piece.encode(errors="replace") for piece in ([text] if isinstance(text, str) else text))
     if str(path) == "-":
-        sys.stdout.buffer.write(text.encode(errors="replace"))
+        sys.stdout.buffer.writelines(pieces)
         return
     try:
-        write_whole(Path(path), text.encode(errors="replace"))
+        write_whole(Path(path), pieces)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 

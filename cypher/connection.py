@@ -45,6 +45,12 @@ def query(name: str) -> str:
     return re.sub(r"(?m)^// include (\w+)$", lambda match: query(match[1]), text)
 
 
+@cache
+def staged_query(name: str) -> str:
+    """The same query, on the graph that a rebuild has made."""
+    return re.sub(r"\bReach(Run|State|Wording)\b", r"ReachStaged\1", query(name))
+
+
 class Connection:
     """Safe to share between threads, but not across a fork."""
 

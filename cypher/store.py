@@ -17,6 +17,8 @@ from agent_reach.cypher.bundles import Neo4jBundles
 from agent_reach.cypher.census import Neo4jCensus
 from agent_reach.cypher.connection import Connection, query
 from agent_reach.cypher.gds import GdsAlgorithms
+from agent_reach.cypher.graph_in_use import GraphInUse
+from agent_reach.cypher.pages import Neo4jPages
 from agent_reach.cypher.properties import (
     cause_row,
     filter_parameters,
@@ -25,6 +27,7 @@ from agent_reach.cypher.properties import (
     state_from,
     trajectory_from,
 )
+from agent_reach.cypher.staging import Neo4jStaging
 from agent_reach.cypher.transaction import Neo4jTransaction
 from agent_reach.errors import StoreError
 from agent_reach.graph import (
@@ -45,7 +48,7 @@ from agent_reach.store.algorithms import GraphAlgorithms, InProcessAlgorithms
 from agent_reach.store.bodies import read_expectation
 from agent_reach.store.marks import Mark
 from agent_reach.store.outage import UnavailableError
-from agent_reach.store.protocol import StoredRun, Transaction
+from agent_reach.store.protocol import Staging, StoredRun
 
 T = TypeVar("T")
 
@@ -57,6 +60,7 @@ class Neo4jStore:
 
     def __init__(self, address: str, user: str = "neo4j", password: str | None = None) -> None:
         self.connection = Connection(address, user, password)
+        self._graph = GraphInUse(self.connection)
         self._fillers: dict[str, str] = {}
         try:
             self.migrated = migrate_neo4j(self.connection.read, self.connection.write, self.connection.where)
@@ -67,7 +71,7 @@ class Neo4jStore:
     def close(self) -> None:
         self.connection.close()
 
-    def write(self, project: str, change: Callable[[Transaction], T]) -> T:
+    def write(self, project: str, change: Callable[[Neo4jTransaction], T]) -> T:
         def checked(transaction: Neo4jTransaction) -> T:
             if transaction.filler != self._fillers.get(project):
                 raise StoreError(
@@ -78,6 +82,19 @@ class Neo4jStore:
             return change(transaction)
 
         return self._write(project, checked)
+
+    def stage(self, project: str, change: Callable[[Staging], T]) -> T:
+        def step(transaction: Neo4jTransaction) -> T:
+            result = change(staging := Neo4jStaging(transaction))
+            staging.finish()
+            return result
+
+        return self.write(project, step)
+
+    def checkpoint(self, project: str) -> str | None:
+        return next(
+            (node.get("rebuild") for (node,) in self.connection.read(query("projects"), name=project)), None
+        )
 
     @contextmanager
     def filling(self, project: str) -> Iterator[None]:
@@ -112,6 +129,7 @@ class Neo4jStore:
                 locked = Neo4jTransaction(transaction, project)
                 result = change(locked)
                 if locked.changed:
+                    Neo4jStaging(locked).follow()
                     locked.log_changes()
                 else:
                     transaction.rollback()
@@ -150,11 +168,13 @@ class Neo4jStore:
         if whole and any(node.get("causes_revision") == project.revision for (node,) in nodes):
             return
         rows = (cause_row(*each) for each in causes.items())
-        at = {"project": project.name, "revision": project.revision if whole else None}
+        revision = project.revision if whole else None
         while batch := list(islice(rows, 2_000)):
-            self.connection.write(query("put_causes"), causes=batch, **at)
+            self._graph.run(
+                self.connection.write, "put_causes", project.name, causes=batch, revision=revision
+            )
         if whole:
-            self.connection.write(query("causes_written"), **at)
+            self.connection.write(query("causes_written"), project=project.name, revision=revision)
 
     def unchecked(self, most: int) -> list[tuple[str, str]]:
         return [(project, key) for project, key in self.connection.read(query("unchecked"), most=most)]
@@ -177,6 +197,9 @@ class Neo4jStore:
 
     def census(self, project: str) -> Neo4jCensus:
         return Neo4jCensus(self.connection, project)
+
+    def pages(self, project: str) -> Neo4jPages:
+        return Neo4jPages(partial(self._read, project=project))
 
     def count(self, project: str, where: Filter = EVERYTHING) -> int:
         return int(self._read("count", project, **filter_parameters(where))[0][0])
@@ -262,4 +285,4 @@ class Neo4jStore:
         return self._read(f"chosen_{name}", project, **filter_parameters(where))
 
     def _read(self, name: str, project: str, **parameters: Any) -> list[Any]:
-        return self.connection.read(query(name), project=project, **parameters)
+        return self._graph.run(self.connection.read, name, project, **parameters)

@@ -6,13 +6,14 @@ import json
 import uuid
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from copy import copy
 from dataclasses import asdict
 from typing import Any
 
 import neo4j
 
 from agent_reach.cypher.bundles import Neo4jBundles
-from agent_reach.cypher.connection import query
+from agent_reach.cypher.connection import query, staged_query
 from agent_reach.cypher.properties import (
     id_hash,
     project_from,
@@ -27,63 +28,77 @@ from agent_reach.store.bodies import expectation_row
 from agent_reach.store.census import expectation_subjects
 from agent_reach.store.protocol import StoredRun, orphaned, verdict_for
 
+_DROPPED_AT_ONCE = 5_000
+
 
 class Neo4jTransaction:
-    """Nobody else can change the project meanwhile, so what has been read once is not asked for again."""
+    """Nobody else can change the project meanwhile, so what has been read once is not asked for again.
+
+    `subjects` are for the log of changes, and `rewritten` has the keys of the runs that were put or deleted.
+    """
 
     def __init__(self, transaction: neo4j.Transaction, project: str) -> None:
         self._transaction = transaction
         self._name = project
-        self._node: dict[str, Any] = self._run("lock_project")[0][0]
-        self._node["revision"] -= 1
+        self.node: dict[str, Any] = self.run_as_written("lock_project")[0][0]
+        self._text = staged_query if self.node.get("rebuild_phase") == "moving" else query
+        self._counts = "states", "wordings"
+        self.node["revision"] -= 1
         self._absent: set[str] = set()
         self._labels: dict[str, dict[tuple[str | None, str], Label]] = {}
-        self._subjects: set[str] = set()
+        self.subjects: set[str] = set()
+        self.rewritten: set[str] = set()
         self.changed = False
+
+    def on_staged_graph(self) -> Neo4jTransaction:
+        """The same transaction, for the states, wordings and runs that a rebuild is making."""
+        twin = copy(self)
+        twin._text, twin._counts = staged_query, ("staged_states", "staged_wordings")
+        twin._absent, twin.subjects, twin.rewritten = set(), set(), set()
+        return twin
 
     def log_changes(self) -> None:
         """Call it last, if anything was changed."""
-        if self._subjects and self._node:
-            subjects = json.dumps(list(self._subjects))
-            self._run("log_change", revision=self._node["revision"] + 1, subjects=subjects)
+        if self.subjects and self.node:
+            subjects = json.dumps(list(self.subjects))
+            self._run("log_change", revision=self.node["revision"] + 1, subjects=subjects)
 
     @property
     def bundles(self) -> Neo4jBundles:
         return Neo4jBundles(self._run, lambda: setattr(self, "changed", True))
 
     def project(self) -> Project | None:
-        return project_from(self._node) if "generation" in self._node else None
+        return project_from(self.node) if "generation" in self.node else None
 
     def reset(self, settings: Settings) -> Project:
-        if self.project():
-            self._change("drop_states")
-            self._change("drop_census")
         properties = asdict(settings) | {"generation": uuid.uuid4().hex, "states": 0, "wordings": 0}
         self._change("set_project", properties=properties)
-        self._node |= properties
-        return project_from(self._node)
+        self.node |= properties
+        return project_from(self.node)
 
     @property
     def filler(self) -> str | None:
         """Names the copy that is making this project, until it is complete."""
-        return self._node.get("filler")
+        return self.node.get("filler")
 
     def set_filler(self, filler: str | None) -> None:
         self._change("set_project", properties={"filler": filler})
-        self._node["filler"] = filler
+        self.node["filler"] = filler
 
-    def drop(self) -> None:
-        self._change("drop_states")
-        self._change("drop_census")
-        self._change("drop_project")
-        self._node = {}
+    def drop(self) -> bool:
+        self.changed = True
+        if self._run("shed_project", most=_DROPPED_AT_ONCE)[0][0] >= _DROPPED_AT_ONCE:
+            return False
+        self.run_as_written("drop_project")
+        self.node.clear()
+        return True
 
     def states(self, after: int = 0) -> list[State]:
-        behind = after < self._node.get("states", 0)
+        behind = after < self.node.get(self._counts[0], 0)
         return list(map(state_from, self._run("states", after=after))) if behind else []
 
     def wordings(self, after: int = 0) -> list[Wording]:
-        behind = after < self._node.get("wordings", 0)
+        behind = after < self.node.get(self._counts[1], 0)
         return [Wording(*row) for row in self._run("wordings", after=after)] if behind else []
 
     def digests(self, keys: Sequence[str]) -> dict[str, str]:
@@ -101,12 +116,13 @@ class Neo4jTransaction:
     def add(self, states: Sequence[State], wordings: Sequence[Wording]) -> None:
         if not states and not wordings:
             return
-        state_rows = [state_properties(*each) for each in enumerate(states, self._node["states"])]
-        wording_rows = [wording_properties(*each) for each in enumerate(wordings, self._node["wordings"])]
-        self._node["states"] += len(states)
-        self._node["wordings"] += len(wordings)
-        counts = {"state_count": self._node["states"], "wording_count": self._node["wordings"]}
-        self._change("add_states", states=state_rows, wordings=wording_rows, **counts)
+        of_states, of_wordings = self._counts
+        state_rows = [state_properties(*each) for each in enumerate(states, self.node[of_states])]
+        wording_rows = [wording_properties(*each) for each in enumerate(wordings, self.node[of_wordings])]
+        self.node[of_states] += len(states)
+        self.node[of_wordings] += len(wordings)
+        counts = {name: self.node[name] for name in self._counts}
+        self._change("add_states", states=state_rows, wordings=wording_rows, counts=counts)
 
     def put_runs(self, runs: Sequence[StoredRun]) -> None:
         if not runs:
@@ -124,7 +140,8 @@ class Neo4jTransaction:
         keys = [run.trajectory.key for run in runs]
         removed = self._unlink([key for key in keys if key not in self._absent])
         self._absent.difference_update(keys)
-        self._subjects.update(keys)
+        self.subjects.update(keys)
+        self.rewritten.update(keys)
         self._change("put_runs", runs=rows, actions=list(actions))
         paths = (run.trajectory.path for run in runs)
         self._weigh(
@@ -132,13 +149,20 @@ class Neo4jTransaction:
             removed,
         )
 
+    def take_off(self, keys: Sequence[str]) -> set[tuple[str, str]]:
+        """Remove runs and their weights, and nothing else. Gives the id and version of each that there was."""
+        if not (removed := self._unlink(keys)):
+            return set()
+        self._weigh([], removed)
+        return {(run_id, version) for run_id, version in self._run("delete_runs", keys=keys)}
+
     def delete_runs(self, keys: Sequence[str]) -> int:
         keys = list(dict.fromkeys(keys))
-        self._weigh([], self._unlink(keys))
-        deleted = {(run_id, version) for run_id, version in self._run("delete_runs", keys=keys)}
+        deleted = self.take_off(keys)
         if not deleted:
             return 0
-        self._subjects.update(keys)
+        self.subjects.update(keys)
+        self.rewritten.update(keys)
         self._change("delete_bundles", values=keys)
         ids = {run_id for run_id, _ in deleted}
         self._load_labels(ids)
@@ -173,7 +197,7 @@ class Neo4jTransaction:
         rows = list(dict(map(expectation_row, expectations)).items())
         if rows and self._run("put_expectations", expectations=rows)[0][0]:
             self.changed = True
-            self._subjects |= expectation_subjects(expectations, keys_of)
+            self.subjects |= expectation_subjects(expectations, keys_of)
 
     def remove_labels(self, labels: Sequence[Label]) -> None:
         self._load_labels(label.run_id for label in labels)
@@ -188,7 +212,7 @@ class Neo4jTransaction:
         runs = self._run("runs_of_ids", id_hashes=list({id_hash(label.run_id) for label in changed}))
         verdicts = [(key, verdict_for(version, self._labels[run].values())) for key, run, version in runs]
         if verdicts:
-            self._subjects.update(key for key, _ in verdicts)
+            self.subjects.update(key for key, _ in verdicts)
             self._change("set_verdicts", verdicts=verdicts)
 
     def _load_labels(self, run_ids: Iterable[str]) -> None:
@@ -223,6 +247,10 @@ class Neo4jTransaction:
         self._run(name, **parameters)
 
     def _run(self, name: str, **parameters: Any) -> list[Any]:
+        return list(self._transaction.run(self._text(name), parameters, project=self._name))
+
+    def run_as_written(self, name: str, **parameters: Any) -> list[Any]:
+        """With the query's own labels, whichever graph is in use."""
         return list(self._transaction.run(query(name), parameters, project=self._name))
 
 

@@ -1,49 +1,229 @@
-"""Makes a project's states again from its stored runs."""
+"""Makes a project's states again from its stored runs, in batches, beside the graph that is in use.
+
+Each batch is saved with how far the rebuild has come, so one that was interrupted goes on from there.
+"""
 
 from __future__ import annotations
 
+import json
+import logging
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import astuple
+from functools import partial
+from operator import methodcaller
+from typing import Literal, NamedTuple
+
 from agent_reach.errors import StoreError
-from agent_reach.ingest.pipeline import BATCH, place_and_put
-from agent_reach.ingest.prepare import Preparer
+from agent_reach.graph import Settings
+from agent_reach.ingest.pipeline import place_and_put
+from agent_reach.ingest.prepare import Prepared, Preparer
 from agent_reach.ingest.settings import Choices
-from agent_reach.ingest.stored_secrets import cleaned_bundles
-from agent_reach.redaction.fingerprint import redact_expectation, redact_run
+from agent_reach.ingest.stored_secrets import clean_bundles, clean_expectations
+from agent_reach.redaction.fingerprint import redact_run
 from agent_reach.redaction.redactor import Redactor
 from agent_reach.reducer.embedders import Embedder
 from agent_reach.reducer.reducer import Reducer, gists_of
 from agent_reach.reducer.vectors import GistVectors
+from agent_reach.store import pages
 from agent_reach.store.bodies import unpack
+from agent_reach.store.deleting import clear_leftovers, discard_rebuild
 from agent_reach.store.opening import existing_project
-from agent_reach.store.protocol import Store, Transaction
+from agent_reach.store.protocol import Staging, Store, StoredRun
+from agent_reach.store.run_batches import run_batches, runs_in_batches
+
+_log = logging.getLogger("agent_reach")
+_CLOCKS_DIFFER_BY = 60
 
 
-def rebuild(store: Store, name: str, choices: Choices | None = None) -> int:
-    """Redact and reduce the stored runs again in key order, with the settings chosen now. All or nothing."""
+class Checkpoint(NamedTuple):
+    """`recipe` is a keyed hash of the settings and the patterns to redact. `start` is where the stage goes on.
+
+    The new graph is in use from the stage `switched`.
+    """
+
+    generation: str
+    recipe: str
+    began_at: float
+    stage: Literal["spans", "runs", "arrivals", "switched"] = "spans"
+    start: str = ""
+    runs: int = 0
+
+
+def unfinished_rebuild(store: Store, name: str) -> Checkpoint | None:
+    """Of a rebuild that is running, or was interrupted."""
+    return _read(store.checkpoint(name))
+
+
+def rebuild(
+    store: Store,
+    name: str,
+    choices: Choices | None = None,
+    advance: Callable[[str, int], object] = lambda stage, runs: None,
+) -> int:
+    """Redact and reduce the stored runs again in key order, with the settings chosen now. Returns their number.
+
+    `advance` is told of each batch: its stage, and how many runs it had.
+    """
     choices = choices or Choices()
-    project = existing_project(store, name)
-    settings = choices.over(project.settings)
-    preparer = Preparer.of(settings)
-    started = {trajectory.key: trajectory.started_at for trajectory in store.trajectories(name)}
-    redactor = Redactor(choices.rules.redact if choices.rules else ())
-    expectations = [redact_expectation(redactor, each) for each in store.expectations(name)]
-    prepared = [
-        preparer.prepare(redact_run(redactor, unpack(body)), started[key])
-        for key, body in store.bodies(name, started)
-    ]
-    vectors = GistVectors(Embedder(settings.embed_model), gists_of(each.walk for each in prepared))
+    settings = choices.over(existing_project(store, name).settings)
+    _Rebuild(store, name, settings, choices.rules.redact if choices.rules else (), advance).finish()
+    return store.count(name)
 
-    def change(transaction: Transaction) -> None:
-        if transaction.project() != project:
-            raise StoreError(
-                "The project changed during the rebuild, so nothing was done. Pause ingest and try again."
-            )
-        transaction.reset(settings)
-        transaction.put_expectations(expectations)
-        for bundles in cleaned_bundles(transaction.bundles, list(started), redactor):
-            transaction.bundles.put(bundles)
-        reducer = Reducer(settings.threshold)
-        for start in range(0, len(prepared), BATCH):
-            place_and_put(transaction, reducer, prepared[start : start + BATCH], vectors)
 
-    store.write(name, change)
-    return len(prepared)
+class _Batch(NamedTuple):
+    """`digests` are those that the runs had when they were read."""
+
+    digests: dict[str, str]
+    prepared: list[Prepared]
+    vectors: GistVectors
+
+
+class _Overtaken(Exception):
+    """The stage must look again: more runs wait, or this rebuild has come further than this process knows."""
+
+
+class _Rebuild:
+    def __init__(
+        self,
+        store: Store,
+        name: str,
+        settings: Settings,
+        patterns: Sequence[str],
+        advance: Callable[[str, int], object],
+    ) -> None:
+        self._store, self._name, self._settings, self._advance = store, name, settings, advance
+        self._redactor = Redactor(patterns)
+        self._preparer, self._embedder = Preparer.of(settings), Embedder(settings.embed_model)
+        self._reducer: Reducer | None = None
+        self._at = self._begin(
+            self._redactor.hide("rebuild", json.dumps([astuple(settings), list(patterns)]))
+        )
+
+    def finish(self) -> None:
+        stages = {"spans": self._clean_spans, "runs": self._reduce_runs, "arrivals": self._catch_up}
+        while self._at.stage != "switched":
+            with suppress(_Overtaken):
+                stages[self._at.stage]()
+        self._clean_later_spans()
+        # Not before, or the old graph's runs would be compared with calls that were redacted in another way.
+        clean_expectations(self._store, self._name, self._redactor)
+        clear_leftovers(self._store, self._name, partial(self._advance, "Removing the old graph"))
+        self._store.stage(self._name, self._end)
+
+    def _begin(self, recipe: str) -> Checkpoint:
+        earlier = unfinished_rebuild(self._store, self._name)
+        if earlier and earlier.recipe == recipe:
+            _log.info("Going on with the rebuild that was interrupted after %s runs.", f"{earlier.runs:,}")
+            return earlier
+        if earlier:
+            _log.info("An unfinished rebuild had other settings, so this one starts afresh.")
+        discard_rebuild(self._store, self._name, partial(self._advance, "Removing an unfinished rebuild"))
+        fresh = Checkpoint(uuid.uuid4().hex, recipe, time.time())
+
+        def begin(staging: Staging) -> None:
+            if staging.begin():
+                staging.save(json.dumps(fresh))
+            self._own(staging, fresh)
+
+        self._store.stage(self._name, begin)
+        return fresh
+
+    def _clean_spans(self) -> None:
+        """First, so that no late span assembles a run of the new graph from spans that are not yet clean."""
+        for ids in pages.in_pages(self._store.pages(self._name).bundle_ids, self._at.start):
+            clean_bundles(self._store, self._name, ids, self._redactor)
+            self._save(self._at._replace(start=pages.following(ids[-1])))
+            self._advance("Redacting spans", len(ids))
+        self._save(self._at._replace(stage="runs", start=""))
+
+    def _clean_later_spans(self) -> None:
+        bundles, since = self._store.bundles(self._name), self._at.began_at - _CLOCKS_DIFFER_BY
+        for ids in pages.in_pages(self._store.pages(self._name).bundle_ids):
+            later = [each.id for each in bundles.find("id", ids, bodies=False) if each.received_at >= since]
+            clean_bundles(self._store, self._name, later, self._redactor)
+
+    def _reduce_runs(self) -> None:
+        for runs in run_batches(self._store, self._name, start=self._at.start):
+            start = pages.following(runs[-1].trajectory.key)
+            then = self._at._replace(start=start, runs=self._at.runs + len(runs))
+            self._save(then, partial(self._put, self._prepare(runs)))
+            self._advance("Reducing runs", len(runs))
+        self._save(self._at._replace(stage="arrivals", start=""))
+
+    def _catch_up(self) -> None:
+        """The last batch is read under the lock, or a steady trickle of runs would put the switch off for ever."""
+        keys = self._store.stage(self._name, methodcaller("waiting", pages.BATCH))
+        for runs in runs_in_batches(self._store, self._name, keys):
+            self._save(self._at, partial(self._put, self._prepare(runs)))
+            self._advance("Catching up", len(runs))
+        self._save(self._at, partial(_settle_deleted, keys))
+        if len(keys) < pages.BATCH:
+            self._save(self._at._replace(stage="switched"), self._switch)
+
+    def _switch(self, staging: Staging, reducer: Reducer) -> None:
+        keys = staging.waiting(pages.BATCH + 1)
+        if len(keys) > pages.BATCH:
+            raise _Overtaken
+        for runs in runs_in_batches(self._store, self._name, keys):
+            self._put(self._prepare(runs), staging, reducer)
+        staging.settle(keys)
+        staging.switch(self._settings, self._at.generation)
+
+    def _end(self, staging: Staging) -> None:
+        if _read(staging.checkpoint()) == self._at:
+            staging.save(None)
+
+    def _prepare(self, runs: Sequence[StoredRun]) -> _Batch:
+        prepared = [
+            self._preparer.prepare(redact_run(self._redactor, unpack(run.body)), run.trajectory.started_at)
+            for run in runs
+        ]
+        vectors = GistVectors(self._embedder, gists_of(each.walk for each in prepared))
+        return _Batch({run.trajectory.key: run.digest for run in runs}, prepared, vectors)
+
+    def _put(self, batch: _Batch, staging: Staging, reducer: Reducer) -> None:
+        """A run that has changed since it was read is waiting, and its turn comes then."""
+        now = staging.live.digests(list(batch.digests))
+        same = {key for key, digest in batch.digests.items() if now.get(key) == digest}
+        fresh = [each for each in batch.prepared if each.run.trajectory.key in same]
+        staged = staging.staged
+        reducer.learn(staged.states(reducer.states.size), staged.wordings(reducer.wordings.size))
+        place_and_put(staged, reducer, fresh, batch.vectors)
+        staging.settle(list(same))
+
+    def _save(
+        self, then: Checkpoint, work: Callable[[Staging, Reducer], None] = lambda staging, reducer: None
+    ) -> None:
+        """One transaction. The reducer is given back only after a commit, so a failed attempt leaves no states in it."""
+
+        def change(staging: Staging) -> Reducer:
+            if (stored := self._own(staging, self._at)) != self._at:
+                self._at = stored
+                raise _Overtaken
+            reducer, self._reducer = self._reducer or Reducer(self._settings.threshold), None
+            work(staging, reducer)
+            staging.save(json.dumps(then))
+            return reducer
+
+        self._reducer = self._store.stage(self._name, change)
+        self._at = then
+
+    def _own(self, staging: Staging, expected: Checkpoint) -> Checkpoint:
+        project, stored = staging.live.project(), _read(staging.checkpoint())
+        if project and project.generation == expected.generation:
+            return expected._replace(stage="switched")
+        if stored is None or stored.generation != expected.generation:
+            raise StoreError(f"Another rebuild or a delete has taken over project {self._name!r}.")
+        return stored
+
+
+def _settle_deleted(keys: list[str], staging: Staging, reducer: Reducer) -> None:
+    stored = staging.live.digests(keys)
+    staging.settle([key for key in keys if key not in stored])
+
+
+def _read(saved: str | None) -> Checkpoint | None:
+    return Checkpoint(*json.loads(saved)) if saved else None

@@ -4,39 +4,56 @@ from __future__ import annotations
 
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from agent_reach.ingest.spans.packing import pack_spans, unpack_spans
 from agent_reach.ingest.spans.span import SpanRedactor
-from agent_reach.redaction.fingerprint import redact_run
+from agent_reach.redaction.fingerprint import redact_expectation, redact_run
 from agent_reach.redaction.redactor import Redactor
+from agent_reach.store import pages
 from agent_reach.store.bodies import unpack
-from agent_reach.store.bundles import LOOSE, Bundle, BundleReader
-from agent_reach.store.protocol import Store
-
-_BATCH = 500
+from agent_reach.store.bundles import Bundle, BundleReader
+from agent_reach.store.protocol import Store, Transaction
 
 
-def runs_with_secrets(store: Store, project: str, redactor: Redactor) -> list[str]:
+def runs_with_secrets(
+    store: Store, project: str, redactor: Redactor, progress: Callable[[int], object] = lambda runs: None
+) -> Iterator[str]:
     """The ids of the stored runs in which these rules would hide something more."""
-    found = []
-    for _, body in store.bodies(project, store.keys(project)):
-        run = unpack(body)
-        clean = redact_run(redactor, run)
-        if clean != run and repr(clean).count("[redacted-") > repr(run).count("[redacted-"):
-            found.append(run.run_id)
-    return found
+    for keys in pages.in_pages(store.pages(project).keys):
+        for _, body in store.bodies(project, keys):
+            run = unpack(body)
+            clean = redact_run(redactor, run)
+            if clean != run and repr(clean).count("[redacted-") > repr(run).count("[redacted-"):
+                yield run.run_id
+        progress(len(keys))
 
 
-def cleaned_bundles(bundles: BundleReader, keys: list[str], redactor: Redactor) -> Iterator[list[Bundle]]:
-    """In batches, the stored spans of these runs and of no run, where redacting them again changes them."""
+def clean_bundles(store: Store, project: str, ids: Sequence[str], redactor: Redactor) -> None:
+    """Only those that need it are read again under the lock, since a span may have joined them meanwhile."""
+
+    def clean(transaction: Transaction) -> None:
+        transaction.bundles.put(list(_cleaned(transaction.bundles, unclean, redactor)))
+
+    if unclean := [bundle.id for bundle in _cleaned(store.bundles(project), ids, redactor)]:
+        store.write(project, clean)
+
+
+def clean_expectations(store: Store, project: str, redactor: Redactor) -> None:
+    def clean(start: str, most: int, transaction: Transaction) -> list[str]:
+        page = store.pages(project).expectations(start, most)
+        transaction.put_expectations([redact_expectation(redactor, each) for each in page.values()])
+        return list(page)
+
+    for _ in pages.in_pages(lambda start, most: store.write(project, partial(clean, start, most))):
+        pass
+
+
+def _cleaned(bundles: BundleReader, ids: Sequence[str], redactor: Redactor) -> Iterator[Bundle]:
+    """Those that redacting again changes."""
     spans = SpanRedactor(redactor)
-    runs = [LOOSE, *keys]
-    for start in range(0, len(runs), _BATCH):
-        changed = []
-        for bundle in bundles.find("run", runs[start : start + _BATCH]):
-            before = unpack_spans(zlib.decompress(bundle.body).decode())
-            if (after := list(map(spans.span, before))) != before:
-                body = zlib.compress(pack_spans(after).encode())
-                changed.append(bundle._replace(stamp=uuid.uuid4().hex, body=body))
-        yield changed
+    for bundle in bundles.find("id", ids):
+        before = unpack_spans(zlib.decompress(bundle.body).decode())
+        if (after := list(map(spans.span, before))) != before:
+            yield bundle._replace(stamp=uuid.uuid4().hex, body=zlib.compress(pack_spans(after).encode()))

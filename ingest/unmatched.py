@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from agent_reach.model import Expectation, Label
+from agent_reach.store.pages import in_batches
 from agent_reach.store.protocol import Store
 
 Places = Mapping[tuple[str | None, str | None], str]
@@ -16,11 +17,15 @@ def unmatched_labels(
     labels: Sequence[Label | Expectation], store: Store, project: str, places: Places
 ) -> Iterator[str]:
     """A warning for those whose run or task is unknown, and one for those that name another version than its."""
-    runs = store.trajectories(project) if labels and store.project(project) else []
+    stored = store.pages(project)
     versions: defaultdict[str, set[str]] = defaultdict(set)
-    for run in runs:
-        versions[run.run_id].add(run.version or "")
-    tasks = {run.task_id for run in runs}
+    for ids in in_batches(list({label.run_id for label in labels if label.run_id})):
+        for run_id, version in stored.versions(ids):
+            versions[run_id].add(version)
+    named = {
+        each.task_id for each in labels if isinstance(each, Expectation) and each.task_id and not each.run_id
+    }
+    tasks = stored.tasks(named) if named else set()
     unknown: dict[str, str] = {}
     misplaced: dict[tuple[str, str], str] = {}
     for label in labels:

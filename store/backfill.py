@@ -4,32 +4,43 @@ from __future__ import annotations
 
 import json
 import logging
+import time
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 
 from agent_reach.checks.checker import Checker
+from agent_reach.store import pages
 from agent_reach.store.bodies import unpack
 from agent_reach.store.protocol import Store, StoredRun, Transaction
+from agent_reach.store.run_batches import runs_in_batches
 
-_BATCH = 500
+_TELL_EVERY_SECONDS = 10
 
 
 def check_stored_runs(store: Store) -> None:
+    """Any command may be the first to open the store, so progress goes to the log."""
+    log = logging.getLogger("agent_reach")
     if store.unchecked(1):
-        logging.getLogger("agent_reach").info("Adding flags and effects to the stored runs, once.")
-    while batch := store.unchecked(_BATCH):
+        log.info("Adding flags and effects to the stored runs, once.")
+    done, told_at = 0, time.monotonic()
+    while batch := store.unchecked(pages.BATCH):
         keys = defaultdict(list)
         for name, key in batch:
             keys[name].append(key)
         for name in keys:
             project = store.project(name)
             checker = Checker(json.loads(project.settings.rules) if project else None)
-            runs = [
-                run._replace(trajectory=replace(run.trajectory, checked=checker.check(unpack(run.body))))
-                for run in store.runs(name, keys[name])
-            ]
-            store.write(name, partial(_put, runs, project and project.generation))
+            for stored in runs_in_batches(store, name, keys[name]):
+                runs = [
+                    run._replace(trajectory=replace(run.trajectory, checked=checker.check(unpack(run.body))))
+                    for run in stored
+                ]
+                store.write(name, partial(_put, runs, project and project.generation))
+        done += len(batch)
+        if time.monotonic() - told_at >= _TELL_EVERY_SECONDS:
+            log.info("%s runs have their flags and effects so far.", f"{done:,}")
+            told_at = time.monotonic()
 
 
 def _put(runs: list[StoredRun], generation: object, transaction: Transaction) -> None:

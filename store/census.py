@@ -13,7 +13,7 @@ EXPECTED = "expected "
 
 
 class CensusShelf(Protocol):
-    """The store does not read the head or the blocks. A reset or a drop of the project removes them all."""
+    """The store does not read the head or the blocks. A rebuild or a drop of the project removes them all."""
 
     def head(self) -> str | None: ...
 

@@ -22,6 +22,7 @@ from agent_reach.store.algorithms import GraphAlgorithms
 from agent_reach.store.bundles import BundleReader, Bundles
 from agent_reach.store.census import CensusShelf
 from agent_reach.store.marks import Mark
+from agent_reach.store.pages import Pages
 
 T = TypeVar("T")
 
@@ -43,7 +44,7 @@ class Transaction(Protocol):
     def project(self) -> Project | None: ...
 
     def reset(self, settings: Settings) -> Project:
-        """Create the project, or drop its states, wordings and census. Every run must then be put again."""
+        """Create the project, which must not exist."""
 
     def states(self, after: int = 0) -> list[State]:
         """In the order opened, leaving out the first `after`."""
@@ -73,8 +74,46 @@ class Transaction(Protocol):
     def delete_runs(self, keys: Sequence[str]) -> int:
         """Remove runs, their spans, all they contributed and labels that apply to no other run. States stay."""
 
-    def drop(self) -> None:
-        """Remove the project and everything in it."""
+    def drop(self) -> bool:
+        """Remove the project and everything in it, and say so. If its labels are too many, remove only some of them."""
+
+
+class Staging(Protocol):
+    """A second graph of one project, which a rebuild fills while the first stays in use. It is under the project's lock.
+
+    Only states, wordings and runs are staged. A write that puts or deletes a run takes its twin off the staged graph
+    and leaves its key waiting, and a new verdict reaches both twins. Only `switch` raises the revision.
+    """
+
+    @property
+    def live(self) -> Transaction:
+        """To read the graph in use."""
+
+    @property
+    def staged(self) -> Transaction:
+        """To read and add states and wordings, and to put runs."""
+
+    def checkpoint(self) -> str | None:
+        """What was last saved. The store does not read it."""
+
+    def save(self, checkpoint: str | None) -> None: ...
+
+    def begin(self) -> bool:
+        """Stage an empty graph, and say so, unless one is staged or something is left to `clear`."""
+
+    def waiting(self, most: int) -> list[str]:
+        """The first keys, in order, of the runs that were put or deleted since `begin` and are not settled."""
+
+    def settle(self, keys: Sequence[str]) -> None: ...
+
+    def switch(self, settings: Settings, generation: str) -> None:
+        """Put the staged graph in use, in a time that does not depend on its size. The other is left to `clear`."""
+
+    def discard(self) -> None:
+        """Leave the staged graph, if there is one, to `clear`."""
+
+    def clear(self, most: int) -> int | None:
+        """Remove a part of what was left, and give the number of runs in it. None if nothing was left."""
 
 
 class Store(Protocol):
@@ -87,6 +126,12 @@ class Store(Protocol):
 
     def write(self, project: str, change: Callable[[Transaction], T]) -> T:
         """Apply `change` whole or not at all. It may be called again if an attempt fails."""
+
+    def stage(self, project: str, change: Callable[[Staging], T]) -> T:
+        """As `write`, for a step of a rebuild."""
+
+    def checkpoint(self, project: str) -> str | None:
+        """What a rebuild that has not finished saved last."""
 
     def filling(self, project: str) -> AbstractContextManager[object]:
         """A new project that is written inside, in many steps, exists for others only once the block has ended."""
@@ -135,6 +180,8 @@ class Store(Protocol):
     def bundles(self, project: str) -> BundleReader: ...
 
     def census(self, project: str) -> CensusShelf: ...
+
+    def pages(self, project: str) -> Pages: ...
 
     def count(self, project: str, where: Filter = EVERYTHING) -> int: ...
 

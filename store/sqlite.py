@@ -30,14 +30,17 @@ from agent_reach.store.algorithms import GraphAlgorithms, InProcessAlgorithms
 from agent_reach.store.bodies import read_expectation
 from agent_reach.store.marks import Mark
 from agent_reach.store.outage import UnavailableError
-from agent_reach.store.protocol import StoredRun, Transaction
+from agent_reach.store.protocol import Staging, StoredRun, Transaction
 from agent_reach.store.sqlite_bundles import SqliteBundles
 from agent_reach.store.sqlite_census import SqliteCensus
+from agent_reach.store.sqlite_pages import SqlitePages
+from agent_reach.store.sqlite_rows import GRAPH, chosen_runs
+from agent_reach.store.sqlite_staging import SqliteStaging
 from agent_reach.store.sqlite_write import SqliteTransaction
 
 T = TypeVar("T")
 _VISITS = "FROM runs JOIN visits ON visits.run = runs.number"
-_OF_KEYS = "project = ? AND key IN (SELECT value FROM json_each(?))"
+_OF_KEYS = f"project = {GRAPH} AND key IN (SELECT value FROM json_each(?))"
 
 
 class SqliteStore:
@@ -71,8 +74,18 @@ class SqliteStore:
             before = self._db.total_changes
             result = change(transaction := SqliteTransaction(self._db, project))
             if self._db.total_changes != before:
+                SqliteStaging(self._db, transaction, project).follow()
                 transaction.close_revision()
             return result
+
+    def stage(self, project: str, change: Callable[[Staging], T]) -> T:
+        with self.filling(project):
+            return change(SqliteStaging(self._db, SqliteTransaction(self._db, project), project))
+
+    def checkpoint(self, project: str) -> str | None:
+        return next(
+            (text for (text,) in self._rows("SELECT rebuild FROM projects WHERE name = ?", [project])), None
+        )
 
     @contextmanager
     def filling(self, project: str) -> Iterator[None]:
@@ -111,11 +124,11 @@ class SqliteStore:
             return SqliteTransaction(self._db, name).project()
 
     def states(self, project: str, after: int = 0) -> list[State]:
-        with self._explaining():
+        with self.snapshot():
             return SqliteTransaction(self._db, project).states(after)
 
     def wordings(self, project: str, after: int = 0) -> list[Wording]:
-        with self._explaining():
+        with self.snapshot():
             return SqliteTransaction(self._db, project).wordings(after)
 
     def labels(self, project: str) -> list[Label]:
@@ -134,7 +147,11 @@ class SqliteStore:
         """The file's tables are private, so nobody would read them."""
 
     def unchecked(self, most: int) -> list[tuple[str, str]]:
-        return self._rows("SELECT project, key FROM runs WHERE checks IS NULL LIMIT ?", [most])
+        return self._rows(
+            "SELECT name, key FROM projects JOIN runs INDEXED BY runs_unchecked ON project = graph"
+            " WHERE checks IS NULL LIMIT ?",
+            [most],
+        )
 
     def marks(self, project: str) -> list[Mark]:
         query = "SELECT subject, kind, text, time, runs FROM marks WHERE project = ? ORDER BY subject"
@@ -162,16 +179,19 @@ class SqliteStore:
     def census(self, project: str) -> SqliteCensus:
         return SqliteCensus(self._db, self._explaining, project)
 
+    def pages(self, project: str) -> SqlitePages:
+        return SqlitePages(self._rows, project)
+
     def count(self, project: str, where: Filter = EVERYTHING) -> int:
-        condition, values = _condition(project, where)
+        condition, values = chosen_runs(project, where)
         return int(self._rows(f"SELECT count(*) FROM runs WHERE {condition}", values)[0][0])
 
     def keys(self, project: str, where: Filter = EVERYTHING) -> list[str]:
-        condition, values = _condition(project, where)
+        condition, values = chosen_runs(project, where)
         return [key for (key,) in self._rows(f"SELECT key FROM runs WHERE {condition} ORDER BY key", values)]
 
     def keys_of(self, project: str, run_id: str) -> list[str]:
-        with self._explaining():
+        with self.snapshot():
             return SqliteTransaction(self._db, project).keys_of(run_id)
 
     def runs(self, project: str, keys: Sequence[str]) -> list[StoredRun]:
@@ -184,7 +204,7 @@ class SqliteStore:
         return [found[key] for key in keys if key in found]
 
     def trajectories(self, project: str, where: Filter = EVERYTHING) -> list[Trajectory]:
-        return self._trajectories(*_condition(project, where))
+        return self._trajectories(*chosen_runs(project, where))
 
     def trajectories_of(self, project: str, keys: Sequence[str]) -> list[Trajectory]:
         return self._trajectories(_OF_KEYS, [project, json.dumps(keys)])
@@ -214,16 +234,18 @@ class SqliteStore:
 
     def bodies(self, project: str, keys: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         for key in keys:
-            yield from self._rows("SELECT key, body FROM runs WHERE project = ? AND key = ?", [project, key])
+            yield from self._rows(
+                f"SELECT key, body FROM runs WHERE project = {GRAPH} AND key = ?", [project, key]
+            )
 
     def state_runs(self, project: str, where: Filter = EVERYTHING) -> dict[str, int]:
-        condition, values = _condition(project, where)
+        condition, values = chosen_runs(project, where)
         return dict(
             self._rows(f"SELECT state, count(DISTINCT run) {_VISITS} WHERE {condition} GROUP BY 1", values)
         )
 
     def transitions(self, project: str, where: Filter = EVERYTHING) -> list[Transition]:
-        condition, values = _condition(project, where)
+        condition, values = chosen_runs(project, where)
         query = (
             f"SELECT state, action, next_state, count(*) {_VISITS}"
             f" WHERE {condition} AND action IS NOT NULL GROUP BY 1, 2, 3"
@@ -247,29 +269,3 @@ class SqliteStore:
                 raise (UnavailableError if is_busy else StoreError)(
                     f"Cannot use {self._where}: {error}."
                 ) from error
-
-
-def _condition(project: str, where: Filter) -> tuple[str, list[Any]]:
-    def among(column: str, allowed: Iterable[str]) -> str:
-        return f"{column} IN ({', '.join('?' for _ in allowed)})"
-
-    parts: list[tuple[str, Iterable[Any]]] = [("runs.project = ?", [project])]
-    for column, allowed in (
-        ("version", where.versions),
-        ("verdict", where.verdicts),
-        ("ending", where.endings),
-    ):
-        if allowed:
-            parts.append((among(column, allowed), allowed))
-    if where.agents:
-        parts.append(
-            (f"EXISTS (SELECT 1 FROM json_each(agents) WHERE {among('value', where.agents)})", where.agents)
-        )
-    for comparison, time in ((">=", where.since), ("<", where.until)):
-        if time is not None:
-            parts.append((f"started_at {comparison} ?", [time]))
-    for key in dict(where.metadata):
-        wanted = [value for name, value in where.metadata if name == key]
-        match = f"entry.key = ? AND {among('entry.value', wanted)}"
-        parts.append((f"EXISTS (SELECT 1 FROM json_each(metadata) AS entry WHERE {match})", [key, *wanted]))
-    return " AND ".join(sql for sql, _ in parts), [value for _, values in parts for value in values]

@@ -10,22 +10,33 @@ from dataclasses import astuple
 from itertools import chain
 from typing import Any
 
-from agent_reach.graph import Project, Settings, Signature, State, Wording
+from agent_reach.graph import Project, Settings, State, Wording
 from agent_reach.model import Expectation, Label, Verdict
 from agent_reach.store.bodies import expectation_row
 from agent_reach.store.census import expectation_subjects
 from agent_reach.store.protocol import StoredRun, orphaned, verdict_for
 from agent_reach.store.sqlite_bundles import SqliteBundles
+from agent_reach.store.sqlite_rows import GRAPH, label_from, state_from
 from agent_reach.values import compact_json
 
-_DERIVED = ("states", "wordings", "census", "changes")
+
+def new_graph_name() -> str:
+    """It is short, since every run has it in its row and in two indexes."""
+    return uuid.uuid4().hex[:12]
 
 
 class SqliteTransaction:
-    def __init__(self, db: sqlite3.Connection, project: str) -> None:
+    """It works on the graph in use, unless `graph` names a staged one.
+
+    `subjects` are for the log of changes, and `rewritten` has the keys of the runs that were put or deleted.
+    """
+
+    def __init__(self, db: sqlite3.Connection, project: str, graph: str | None = None) -> None:
         self._db = db
         self._name = project
-        self._changed: set[str] = set()
+        self._graph = graph
+        self.subjects: set[str] = set()
+        self.rewritten: set[str] = set()
         self.bundles = SqliteBundles(lambda sql, values: db.execute(sql, values).fetchall(), project)
 
     def project(self) -> Project | None:
@@ -35,43 +46,42 @@ class SqliteTransaction:
     def close_revision(self) -> None:
         """Call it last, if anything was changed."""
         self._query("UPDATE projects SET revision = revision + 1 WHERE name = ?")
-        if self._changed:
+        if self.subjects:
             log = "INSERT INTO changes SELECT name, revision, ?2 FROM projects WHERE name = ?1"
-            self._query(log, json.dumps(list(self._changed)))
+            self._query(log, json.dumps(list(self.subjects)))
 
     def reset(self, settings: Settings) -> Project:
-        before = self.project()
-        project = Project(self._name, settings, before.revision if before else 0, uuid.uuid4().hex)
-        for table in _DERIVED:
-            self._query(f"DELETE FROM {table} WHERE project = ?")
-        values = (*astuple(settings), project.revision, project.generation)
-        self._query("REPLACE INTO projects VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
+        project = Project(self._name, settings, 0, uuid.uuid4().hex)
+        self._graph = new_graph_name()
+        values = (*astuple(settings), project.revision, project.generation, self._graph)
+        self._query("INSERT INTO projects VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL)", *values)
         return project
 
+    def drop_census(self) -> None:
+        for table in ("census", "changes"):
+            self._query(f"DELETE FROM {table} WHERE project = ?")
+
     def states(self, after: int = 0) -> list[State]:
-        rows = self._query("SELECT * FROM states WHERE project = ? AND number >= ? ORDER BY number", after)
-        return [
-            State(state, Signature(*json.loads(signature)), tuple(json.loads(gists)), caption, vector)
-            for _, _, state, signature, gists, caption, vector in rows
-        ]
+        rows = self._in_graph("SELECT * FROM states WHERE project = ? AND number >= ? ORDER BY number", after)
+        return list(map(state_from, rows))
 
     def wordings(self, after: int = 0) -> list[Wording]:
-        rows = self._query("SELECT * FROM wordings WHERE project = ? AND number >= ? ORDER BY number", after)
+        rows = self._in_graph(
+            "SELECT * FROM wordings WHERE project = ? AND number >= ? ORDER BY number", after
+        )
         return [Wording(*row[2:]) for row in rows]
 
     def digests(self, keys: Sequence[str]) -> dict[str, str]:
         query = "SELECT key, digest FROM runs WHERE project = ? AND key IN (SELECT value FROM json_each(?))"
-        return dict(self._query(query, json.dumps(keys)))
+        return dict(self._in_graph(query, json.dumps(keys)))
 
     def body(self, key: str) -> bytes:
-        return bytes(self._query("SELECT body FROM runs WHERE project = ? AND key = ?", key).fetchone()[0])
+        return bytes(self._in_graph("SELECT body FROM runs WHERE project = ? AND key = ?", key).fetchone()[0])
 
     def labels(self, run_id: str | None = None) -> list[Label]:
         query = "SELECT run_id, success, source, version FROM labels WHERE project = ?"
         rows = self._query(query) if run_id is None else self._query(f"{query} AND run_id = ?", run_id)
-        return [
-            Label(run, bool(success), source, json.loads(version)) for run, success, source, version in rows
-        ]
+        return list(map(label_from, rows))
 
     def labels_of(self, run_ids: Collection[str]) -> list[Label]:
         return [label for run_id in run_ids for label in self.labels(run_id)]
@@ -85,15 +95,16 @@ class SqliteTransaction:
                 state.caption,
                 state.vector,
             )
-            self._query("INSERT INTO states VALUES (?, ?, ?, ?, ?, ?, ?)", number, *values)
+            self._in_graph("INSERT INTO states VALUES (?, ?, ?, ?, ?, ?, ?)", number, *values)
         for number, wording in enumerate(wordings, self._next_number("wordings")):
-            self._query("INSERT INTO wordings VALUES (?, ?, ?, ?, ?, ?)", number, *astuple(wording))
+            self._in_graph("INSERT INTO wordings VALUES (?, ?, ?, ?, ?, ?)", number, *astuple(wording))
 
     def put_runs(self, runs: Sequence[StoredRun]) -> None:
         for trajectory, digest, body in runs:
-            self._changed.add(trajectory.key)
-            self._query("DELETE FROM runs WHERE project = ? AND key = ?", trajectory.key)
-            number = self._query(
+            self.subjects.add(trajectory.key)
+            self.rewritten.add(trajectory.key)
+            self._in_graph("DELETE FROM runs WHERE project = ? AND key = ?", trajectory.key)
+            number = self._in_graph(
                 "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(
                     trajectory.key,
@@ -139,7 +150,7 @@ class SqliteTransaction:
             " DO UPDATE SET body = excluded.body WHERE body != excluded.body"
         )
         changed = [each for each in expectations if self._query(upsert, *expectation_row(each)).rowcount]
-        self._changed |= expectation_subjects(changed, lambda ids: chain(*map(self.keys_of, ids)))
+        self.subjects |= expectation_subjects(changed, lambda ids: chain(*map(self.keys_of, ids)))
 
     def remove_labels(self, labels: Sequence[Label]) -> None:
         delete = "DELETE FROM labels WHERE project = ? AND run_id = ? AND version = ? AND source = ?"
@@ -149,40 +160,56 @@ class SqliteTransaction:
 
     def delete_runs(self, keys: Sequence[str]) -> int:
         deleted: set[tuple[str, str]] = set()
-        self._changed.update(keys)
+        self.subjects.update(keys)
+        self.rewritten.update(keys)
         for key in keys:
-            deleted.update(self._query("SELECT run_id, version FROM runs WHERE project = ? AND key = ?", key))
-            self._query("DELETE FROM runs WHERE project = ? AND key = ?", key)
+            deleted.update(
+                self._in_graph("SELECT run_id, version FROM runs WHERE project = ? AND key = ?", key)
+            )
+            self._in_graph("DELETE FROM runs WHERE project = ? AND key = ?", key)
             self._query("DELETE FROM bundles WHERE project = ? AND run = ?", key)
         ids = {run_id for run_id, _ in deleted}
         left = {run_id for run_id in ids if self.keys_of(run_id)}
         self.remove_labels(orphaned(self.labels_of(ids), deleted, left))
         return len(deleted)
 
-    def drop(self) -> None:
-        for table in ("runs", "bundles", "labels", "expectations", "marks", "alerts", *_DERIVED):
+    def drop(self) -> bool:
+        graphs = self._query("SELECT graph, staged, retired FROM projects WHERE name = ?").fetchall()
+        for table in ("runs", "states", "wordings"):
+            self._db.executemany(f"DELETE FROM {table} WHERE project IN (?, ?, ?)", graphs)
+        for table in ("bundles", "labels", "expectations", "marks", "alerts", "waiting"):
             self._query(f"DELETE FROM {table} WHERE project = ?")
+        self.drop_census()
         self._query("DELETE FROM projects WHERE name = ?")
+        return True
 
     def keys_of(self, run_id: str) -> list[str]:
         return sorted(
-            key for (key,) in self._query("SELECT key FROM runs WHERE project = ? AND run_id = ?", run_id)
+            key for (key,) in self._in_graph("SELECT key FROM runs WHERE project = ? AND run_id = ?", run_id)
         )
 
     def _judge(self, run_id: str) -> None:
-        runs = self._query("SELECT key, version FROM runs WHERE project = ? AND run_id = ?", run_id)
+        runs = self._in_graph("SELECT key, version FROM runs WHERE project = ? AND run_id = ?", run_id)
         for key, version in runs.fetchall():
-            self._changed.add(key)
+            self.subjects.add(key)
             update = "UPDATE runs SET verdict = ?3 WHERE project = ?1 AND key = ?2"
-            self._query(update, key, self._verdict(run_id, version))
+            self._in_graph(update, key, self._verdict(run_id, version))
 
     def _verdict(self, run_id: str, version: str | None) -> Verdict:
         return verdict_for(version, self.labels(run_id))
 
     def _next_number(self, table: str) -> int:
         return int(
-            self._query(f"SELECT coalesce(max(number) + 1, 0) FROM {table} WHERE project = ?").fetchone()[0]
+            self._in_graph(f"SELECT coalesce(max(number) + 1, 0) FROM {table} WHERE project = ?").fetchone()[
+                0
+            ]
         )
+
+    def _in_graph(self, sql: str, *values: Any) -> sqlite3.Cursor:
+        """For states, wordings and runs. The graph's name is always the first parameter."""
+        if self._graph is None:
+            (self._graph,) = self._query(f"SELECT {GRAPH}").fetchone()
+        return self._db.execute(sql, (self._graph, *values))
 
     def _query(self, sql: str, *values: Any) -> sqlite3.Cursor:
         """The project's name is always the first parameter."""

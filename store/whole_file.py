@@ -6,6 +6,7 @@ import errno
 import os
 import shutil
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,11 +17,11 @@ def is_stream(path: Path) -> bool:
     return is_special or str(path).startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Path, content: Iterable[bytes]) -> None:
     """What was there stays until the new content is on disk. A link is followed, and permissions are kept."""
     if is_stream(path):
         with path.open("ab") as stream:
-            stream.write(content)
+            stream.writelines(content)
         return
     target = Path(os.path.realpath(path))
     if target.exists() and not os.access(target, os.W_OK):  # A rename would not ask.
@@ -31,7 +32,7 @@ def write_whole(path: Path, content: bytes) -> None:
         with draft.open("xb") as file:
             with suppress(OSError):
                 shutil.copymode(target, draft)
-            file.write(content)
+            file.writelines(content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from contextlib import closing
+from functools import partial
 
 import click
 
 from agent_reach.cli import options
-from agent_reach.cli.output import progress_bar, say
+from agent_reach.cli.output import Stages, say
 from agent_reach.words import counted
 
 
@@ -27,13 +28,15 @@ def command(source: str, target: str, project: str, name: str | None) -> None:
 
     SOURCE and TARGET are each an SQLite file, or a bolt:// or neo4j:// address.
     """
-    from agent_reach.store.copy_and_delete import copy_project
+    from agent_reach.store.copying import copy_project
     from agent_reach.store.opening import existing_project, open_store
 
     with closing(open_store(source, create=False)) as origin:
         found = existing_project(origin, project)
         if not target:
             raise click.UsageError("TARGET is empty.")
-        with closing(open_store(target)) as destination, progress_bar("Copying") as bar:
-            runs = copy_project(origin, found, destination, name or project, bar.update)
+        with closing(open_store(target)) as destination, Stages(origin.count(project)) as stages:
+            runs = copy_project(
+                origin, found, destination, name or project, partial(stages.advance, "Copying")
+            )
     say(f"Project {name or project}: {counted(runs, 'run')} copied to {target}")

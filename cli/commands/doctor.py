@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agent_reach.cli import options
-from agent_reach.cli.output import say
+from agent_reach.cli.output import progress_bar, say
 from agent_reach.errors import ReachError, StoreError
 from agent_reach.installation import cache_folder, redaction_key, state_folder
 from agent_reach.words import counted
@@ -55,7 +55,7 @@ def command(db: str | None, project: str, choices: Choices) -> None:
         except ReachError as error:
             healthy = False
             say(f"FAILED  {name}: {error}")
-    for advice in _older_projects(db):
+    for advice in _advice(db):
         say(f"note    {advice}")
     click.get_current_context().exit(0 if healthy else 1)
 
@@ -111,16 +111,29 @@ def _database(db: str | None, name: str, choices: Choices) -> str:
         return f"format version {store.migrated[1]}; projects: {projects or 'none'}"
 
 
-def _older_projects(db: str | None) -> list[str]:
+def _advice(db: str | None) -> list[str]:
+    from agent_reach.ingest.rebuild import unfinished_rebuild
     from agent_reach.reducer.vectors import READS_REFUSALS
     from agent_reach.store.opening import open_store
 
     try:
         with closing(open_store(db, create=False)) as store:
             projects = store.projects()
+            rebuilds = {each.name: unfinished_rebuild(store, each.name) for each in projects}
     except StoreError:  # The database has a check of its own.
         return []
-    return [
+    unfinished = [
+        f"{name!r} has a rebuild that is running, or was interrupted, after {counted(reached.runs, 'run')}. "
+        + (
+            "The new graph is in use, and the old one is still stored. "
+            if reached.stage == "switched"
+            else "The old graph is in use. "
+        )
+        + "`agent-reach rebuild` with the same options goes on from there."
+        for name, reached in rebuilds.items()
+        if reached
+    ]
+    return unfinished + [
         f"{each.name!r} was made by an earlier release. It keeps its reducer and error rules, which count no refusal "
         "in prose as a failed call, until `agent-reach rebuild`. Expected calls arrive when its files are ingested again."
         for each in projects
@@ -134,16 +147,17 @@ def _stored_runs(db: str | None, choices: Choices) -> str:
     from agent_reach.store.opening import open_store
 
     redactor = Redactor(choices.rules.redact if choices.rules else ())
+    faults = []
     try:
-        with closing(open_store(db, create=False)) as store:
-            found = {each.name: runs_with_secrets(store, each.name, redactor) for each in store.projects()}
+        with closing(open_store(db, create=False)) as store, progress_bar("Reading stored runs") as bar:
+            for project in store.projects():
+                ids = runs_with_secrets(store, project.name, redactor, bar.update)
+                if (first := next(ids, None)) is not None:
+                    runs = counted(1 + sum(1 for _ in ids), "run")
+                    faults.append(f"{runs} of {project.name!r}, such as {first!r}")
     except StoreError:  # The database has a check of its own.
         return "not read"
-    if faults := [
-        f"{counted(len(ids), 'run')} of {project!r}, such as {ids[0]!r}"
-        for project, ids in found.items()
-        if ids
-    ]:
+    if faults:
         raise ReachError(
             f"today's redaction would hide more in {'; '.join(faults)}. `agent-reach rebuild` cleans a project."
         )

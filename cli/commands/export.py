@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
 import click
 
 from agent_reach.cli import options
-from agent_reach.cli.output import note, write_json, write_text
-from agent_reach.graph import Filter
+from agent_reach.cli.output import Stages, note, write_json, write_text
+from agent_reach.graph import Filter, Project, Trajectory
 
 if TYPE_CHECKING:
     from agent_reach.ingest.settings import Choices
+    from agent_reach.store.protocol import Store
 
 
 @click.command("export")
@@ -27,23 +30,34 @@ def command(
 ) -> None:
     """Write a project's graph as GraphJSON, or its decisions as an event log."""
     from agent_reach.analysis.agent_setup import read_setup
-    from agent_reach.analysis.event_log import event_log
     from agent_reach.analysis.graphjson import graph_json
     from agent_reach.analysis.marks import renamed
     from agent_reach.analysis.project import analyse_project
     from agent_reach.store.opening import existing_project, open_store
 
     with closing(open_store(db, create=False)) as store:
-        choices.confirm(existing_project(store, project))
-        analysis = renamed(analyse_project(store, project, where), store.marks(project))
+        choices.confirm(found := existing_project(store, project))
         if events:
-            runs = analysis.view.trajectories
-            write_text(events, event_log(store, project, runs, analysis.view.shown))
-            note(f"Exported {sum(len(run.path.steps) for run in runs):,} decisions of {len(runs):,} runs")
+            _write_events(events, store, found, where)
             if not output:
                 return
+        analysis = renamed(analyse_project(store, project, where), store.marks(project))
         graph = graph_json(analysis, read_setup(store, project, analysis.view.trajectories))
     write_json(output or "-", graph, indent=None)
     note(
         f"Exported {len(graph['nodes']):,} states, {len(graph['edges']):,} transitions and {len(graph['runs']):,} runs"
     )
+
+
+def _write_events(path: str, store: Store, project: Project, where: Filter) -> None:
+    from agent_reach.analysis.event_log import event_log
+
+    written: Counter[str] = Counter()
+
+    def count(runs: Sequence[Trajectory]) -> None:
+        written.update(runs=len(runs), decisions=sum(len(run.path.steps) for run in runs))
+        stages.advance("Exporting", len(runs))
+
+    with Stages(store.count(project.name, where)) as stages:
+        write_text(path, event_log(store, project, where, count))
+    note(f"Exported {written['decisions']:,} decisions of {written['runs']:,} runs")

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 import time
 from contextlib import closing
+from functools import partial
 
 import click
 
 from agent_reach.cli import options
-from agent_reach.cli.output import say
+from agent_reach.cli.output import Stages, say
 from agent_reach.cli.platform_options import confirm, yes
 from agent_reach.words import counted
 
@@ -33,15 +34,18 @@ def _age(ctx: click.Context, parameter: click.Parameter, value: str) -> float:
 def command(age: float, db: str, project: str, dry_run: bool, yes: bool) -> None:
     """Delete the runs that started longer ago than some age."""
     from agent_reach.graph import Filter
-    from agent_reach.store.copy_and_delete import delete_runs
+    from agent_reach.store.deleting import delete_chosen
     from agent_reach.store.opening import existing_project, open_store
 
     with closing(open_store(db, create=False)) as store:
         existing_project(store, project)
-        keys = store.keys(project, Filter(until=time.time() - age))
-        share = f"{len(keys):,} of {counted(store.count(project), 'run')}"
+        older = Filter(until=time.time() - age)
+        runs = store.count(project, older)
+        share = f"{runs:,} of {counted(store.count(project), 'run')}"
         if dry_run:
             say(f"Project {project}: {share} would be deleted")
             return
-        confirm(f"Delete {share} of project {project}?", yes or not keys)
-        say(f"Project {project}: {counted(delete_runs(store, project, keys), 'run')} deleted")
+        confirm(f"Delete {share} of project {project}?", yes or not runs)
+        with Stages(runs) as stages:
+            deleted = delete_chosen(store, project, older, partial(stages.advance, "Deleting"))
+    say(f"Project {project}: {counted(deleted, 'run')} deleted")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agent_reach.cli import options
-from agent_reach.cli.output import say
+from agent_reach.cli.output import Stages, say
 
 if TYPE_CHECKING:
     from agent_reach.ingest.settings import Choices
@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 @options.project
 @options.choices
 def command(db: str, project: str, choices: Choices) -> None:
-    """Redact a project's stored runs again, and make its states again from them."""
+    """Redact a project's stored runs again, and make its states again from them.
+
+    The old states stay in use until the new are complete. If it is interrupted, run it again to go on.
+    """
     from agent_reach.analysis.marks import keep_marked_runs
     from agent_reach.analysis.project import refresh_causes
     from agent_reach.ingest.rebuild import rebuild
@@ -27,7 +30,8 @@ def command(db: str, project: str, choices: Choices) -> None:
 
     with closing(open_store(db, create=False)) as store:
         keep_marked_runs(store, project)
-        runs = rebuild(store, project, choices)
+        with Stages(store.count(project)) as stages:
+            runs = rebuild(store, project, choices, stages.advance)
         refresh_causes(store, project)
         say(
             f"Project {project}: {runs:,} runs reduced to {len(store.states(project)):,} states before folding"

@@ -12,7 +12,7 @@ from agent_reach.analysis.project import analyse_project
 from agent_reach.cypher.gds import GdsAlgorithms
 from agent_reach.errors import ReachError, StoreError
 from agent_reach.ingest.rebuild import rebuild
-from agent_reach.store.copy_and_delete import delete_project
+from agent_reach.store.deleting import delete_project
 from agent_reach.store.opening import neo4j_login, open_store
 from agent_reach.store.outage import UnavailableError
 

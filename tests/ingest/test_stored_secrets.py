@@ -32,9 +32,9 @@ def add_unredacted(store, project):
 def test_rebuild_cleans_runs_states_and_spans(cli, db, store, project):
     add(store, project, shop_runs(6))
     add_unredacted(store, project)
-    assert len(runs_with_secrets(store, project, Redactor())) == 2
+    assert len(list(runs_with_secrets(store, project, Redactor()))) == 2
     cli("rebuild", "--db", db, "--project", project)
-    assert runs_with_secrets(store, project, Redactor()) == []
+    assert list(runs_with_secrets(store, project, Redactor())) == []
     keys = store.keys(project)
     bodies = [body for _, body in store.bodies(project, keys)]
     bodies += [bundle.body for bundle in store.bundles(project).find("run", [LOOSE, *keys])]

@@ -6,7 +6,7 @@ from projects import add, shop_runs, verdict
 
 from agent_reach.graph import run_key
 from agent_reach.store.census import EXPECTED
-from agent_reach.store.copy_and_delete import delete_project, delete_runs
+from agent_reach.store.deleting import delete_project, delete_runs
 
 
 def test_each_write_logs_the_runs_that_it_changed(store, project):

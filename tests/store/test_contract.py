@@ -16,7 +16,7 @@ from agent_reach.graph import EVERYTHING, Filter, Transition, run_key
 from agent_reach.ingest.pipeline import Pipeline
 from agent_reach.ingest.rebuild import rebuild
 from agent_reach.ingest.settings import Choices
-from agent_reach.store.copy_and_delete import delete_project, delete_runs
+from agent_reach.store.deleting import delete_project, delete_runs
 from agent_reach.store.opening import open_store
 
 
@@ -198,7 +198,9 @@ def test_a_change_that_fails_leaves_nothing(store, project):
     before = store.project(project), contents(store, project)
 
     def change(transaction):
-        transaction.reset(before[0].settings)
+        if not transaction.project():
+            transaction.reset(before[0].settings)
+        transaction.delete_runs([run.key for run in before[1]["traces"]])
         raise ZeroDivisionError
 
     for name in (project, f"{project}-new"):

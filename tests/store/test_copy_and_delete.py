@@ -10,13 +10,14 @@ from projects import add, contents, shop_runs, verdict
 
 from agent_reach.errors import StoreError
 from agent_reach.ingest.rebuild import rebuild
-from agent_reach.store import copy_and_delete
+from agent_reach.store import pages
+from agent_reach.store.copying import copy_project
 from agent_reach.store.opening import open_store
 
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(copy_and_delete, "_BATCH", 5)
+    monkeypatch.setattr(pages, "BATCH", 5)
 
 
 def test_a_project_goes_there_and_back_with_nothing_lost(cli, db, store, project, small_batches):
@@ -43,21 +44,21 @@ def test_a_copy_outlasts_ingest_but_not_a_rebuild(store, project, small_batches)
     found, last = store.project(project), store.trajectories(project)[-1]
     changed = shop_runs(2)[1] | {"run_id": last.run_id}
     with closing(open_store(None)) as target:
-        copy_and_delete.copy_project(store, found, target, "live", lambda _: add(store, project, [changed]))
+        copy_project(store, found, target, "live", lambda _: add(store, project, [changed]))
         assert target.transitions("live") == store.transitions(project)
         assert target.states("live") == store.states(project)
 
         with pytest.raises(StoreError, match="rebuilt"):
-            copy_and_delete.copy_project(store, found, target, "torn", lambda _: rebuild(store, project))
+            copy_project(store, found, target, "torn", lambda _: rebuild(store, project))
         assert [each.name for each in target.projects()] == ["live"]
 
 
 KILLED_MIDWAY = """
 import os
 from agent_reach.cli.main import main
-from agent_reach.store import copy_and_delete as c
-put, left = c._put_bundles, iter(range(2))
-c._BATCH, c._put_bundles = 5, lambda *given: put(*given) if next(left, None) is not None else os.kill(os.getpid(), 9)
+from agent_reach.store import copying as c
+put, left = c._put, iter(range(2))
+c.pages.BATCH, c._put = 5, lambda *given: put(*given) if next(left, None) is not None else os.kill(os.getpid(), 9)
 main()
 """
 

@@ -6,7 +6,7 @@ from browsing import page, post, summary, text
 from projects import eventually, shop_runs
 
 from agent_reach.graph import EVERYTHING, Filter, run_key
-from agent_reach.store.copy_and_delete import delete_project
+from agent_reach.store.deleting import delete_project
 from agent_reach.webapp import analyses, backend
 
 

@@ -11,7 +11,8 @@ from projects import LEXICAL, add, shop_runs
 from shop_runs import shop_runs as scripted_runs
 
 from agent_reach.ingest.rebuild import rebuild
-from agent_reach.store.copy_and_delete import copy_project, delete_project
+from agent_reach.store.copying import copy_project
+from agent_reach.store.deleting import delete_project
 from agent_reach.store.marks import Mark
 from agent_reach.store.opening import open_store
 from agent_reach.store.sqlite import SqliteStore

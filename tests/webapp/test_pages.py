@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from projects import shop_runs
 
 from agent_reach.graph import run_key
-from agent_reach.store.copy_and_delete import delete_runs
+from agent_reach.store.deleting import delete_runs
 from agent_reach.webapp.browser_links import state_query
 
 MAIN_PAGES = ("/", "/graph", "/paths", "/runs", "/matrix")

@@ -1,0 +1,49 @@
+"""Reads one project in Neo4j a page at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+from agent_reach.cypher.properties import filter_parameters, id_hash, state_from
+from agent_reach.graph import EVERYTHING, Filter, State, Wording
+from agent_reach.model import Expectation, Label
+from agent_reach.store.bodies import read_expectation
+
+
+class Neo4jPages:
+    """`read` runs the named query on the project."""
+
+    def __init__(self, read: Callable[..., list[Any]]) -> None:
+        self._read = read
+
+    def keys(self, start: str, most: int, where: Filter = EVERYTHING) -> list[str]:
+        return list(self._read("page_of_keys", start=start, most=most, **filter_parameters(where))[0][0])
+
+    def labels(self, start: str, most: int) -> dict[str, list[Label]]:
+        hashes = self._read("page_of_label_hashes", start=start, most=most)[0][0]
+        page: dict[str, list[Label]] = {each: [] for each in hashes}
+        for row in self._read("labels_of_ids", id_hashes=list(page)):
+            if row[0] is not None:  # Null if the label was deleted while it was being read.
+                page[id_hash(row[0])].append(Label(*row))
+        return page
+
+    def expectations(self, start: str, most: int) -> dict[str, Expectation]:
+        rows = self._read("page_of_expectations", start=start, most=most)
+        return {subject: read_expectation(body) for subject, body in rows if body}
+
+    def bundle_ids(self, start: str, most: int) -> list[str]:
+        return list(self._read("page_of_bundle_ids", start=start, most=most)[0][0])
+
+    def states(self, after: int, most: int) -> list[State]:
+        return list(map(state_from, self._read("page_of_states", after=after, most=most)))
+
+    def wordings(self, after: int, most: int) -> list[Wording]:
+        return [Wording(*row) for row in self._read("page_of_wordings", after=after, most=most)]
+
+    def versions(self, run_ids: Collection[str], where: Filter = EVERYTHING) -> list[tuple[str, str]]:
+        hashes = list(set(map(id_hash, run_ids)))
+        return list(map(tuple, self._read("versions_of_ids", id_hashes=hashes, **filter_parameters(where))))
+
+    def tasks(self, task_ids: Collection[str]) -> set[str]:
+        return {task for (task,) in self._read("known_tasks", task_ids=list(task_ids))}

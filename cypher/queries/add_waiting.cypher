@@ -1,0 +1,2 @@
+UNWIND $keys AS key
+MERGE (:ReachWaiting {project: $project, key: key})

@@ -1,0 +1,2 @@
+// include states
+LIMIT $most

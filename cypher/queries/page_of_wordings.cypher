@@ -1,0 +1,2 @@
+// include wordings
+LIMIT $most

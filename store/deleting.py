@@ -1,0 +1,94 @@
+"""Removes runs, projects and what a rebuild leaves behind, in batches. Interrupted, each is safe to repeat."""
+
+from __future__ import annotations
+
+import math
+import time
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from operator import methodcaller
+
+from agent_reach.graph import EVERYTHING, Filter
+from agent_reach.store import pages
+from agent_reach.store.bundles import LOOSE_SECONDS
+from agent_reach.store.protocol import Staging, Store
+
+Progress = Callable[[int], object]
+"""It is told how many runs each batch had."""
+
+
+def no_progress(runs: int) -> None:
+    pass
+
+
+def delete_runs(store: Store, project: str, keys: Sequence[str], progress: Progress = no_progress) -> int:
+    """Returns how many there were."""
+    return _delete(store, project, pages.in_batches(keys), progress)
+
+
+def delete_chosen(store: Store, project: str, where: Filter, progress: Progress = no_progress) -> int:
+    """Delete the runs that a filter lets through, and return how many there were."""
+    return _delete(store, project, pages.in_pages(partial(store.pages(project).keys, where=where)), progress)
+
+
+def delete_project(store: Store, project: str, progress: Progress = no_progress) -> int:
+    """Returns its number of runs. Interrupted, it leaves a smaller project that is still consistent."""
+    discard_rebuild(store, project)
+    runs = delete_chosen(store, project, EVERYTHING, progress)
+    _expire(store, project, math.inf)
+    store.stage(project, _switch_to_no_states)
+    discard_rebuild(store, project)
+    while not store.write(project, methodcaller("drop")):
+        pass
+    return runs
+
+
+def delete_unfinished_copy(store: Store, project: str, progress: Progress = no_progress) -> bool:
+    """Remove what a copy that was killed has left behind, and say whether there was any."""
+    if found := store.is_unfinished(project):
+        with store.filling(project):
+            delete_project(store, project, progress)
+    return found
+
+
+def discard_rebuild(store: Store, project: str, progress: Progress = no_progress) -> None:
+    """Remove the graph that a rebuild was making or, if that is in use already, the one that it replaced."""
+
+    def discard(staging: Staging) -> None:
+        staging.discard()
+        staging.save(None)
+
+    store.stage(project, discard)
+    clear_leftovers(store, project, progress)
+
+
+def clear_leftovers(store: Store, project: str, progress: Progress = no_progress) -> None:
+    while (runs := store.stage(project, methodcaller("clear", pages.BATCH))) is not None:
+        progress(runs)
+
+
+def _delete(store: Store, project: str, batches: Iterable[Sequence[str]], progress: Progress) -> int:
+    """Loose spans that are past their time go too, as no exporter may come again."""
+    _expire(store, project, time.time() - LOOSE_SECONDS)
+    marked = {mark.subject for mark in store.marks(project) if mark.is_on_run}
+    deleted = 0
+    for keys in batches:
+        for key in marked.intersection(keys):
+            store.remove_mark(project, key)
+        deleted += store.write(project, methodcaller("delete_runs", keys))
+        progress(len(keys))
+    # A graph that a rebuild has replaced, but not yet removed, still holds these runs.
+    clear_leftovers(store, project)
+    return deleted
+
+
+def _switch_to_no_states(staging: Staging) -> None:
+    """States can be too many for one transaction, and a project that has lost only some would be broken."""
+    if (project := staging.live.project()) and staging.begin():
+        staging.switch(project.settings, uuid.uuid4().hex)
+
+
+def _expire(store: Store, project: str, before: float) -> None:
+    while store.write(project, lambda transaction: transaction.bundles.expire(before, pages.BATCH)):
+        pass
