@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from agent_reach.graph import Signature, State, stable_id
 from agent_reach.reducer.index import NearestIndex
@@ -16,6 +17,7 @@ _FEWEST_NAMED = 40
 _REACH = 0.8  # A rare state joins a well-visited one at this share of the threshold.
 
 
+@lru_cache(maxsize=4_096)
 def other_id(signature: Signature) -> str:
     """The id of the state that takes a signature's rare situations."""
     return stable_id("o", *signature)

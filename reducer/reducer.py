@@ -56,7 +56,7 @@ class Reducer:
         self._wording_ids: dict[tuple[str, str], tuple[int, str]] = {}
 
     def learn(self, states: Iterable[State], wordings: Iterable[Wording] = ()) -> None:
-        """Take in states that were opened elsewhere, in the order that they were opened."""
+        """Take in states in the order that they were opened."""
         for state in states:
             self.states.add(state.signature, state.id, as_vector(state.vector))
         for wording in wordings:
@@ -84,13 +84,11 @@ class Reducer:
             return known[1]
         exact = known[1].situation if known else situation_id(situation)
         gist = situation.gists[0] if situation.gists else ""
-        state = self.states.nearest(signature, vector, self._threshold)
-        if state is None:
-            state = f"s{exact}"
-            self.states.add(signature, state, vector)
-            placed.states.append(
-                State(state, signature, situation.gists, caption(signature, gist), vector.tobytes())
-            )
+        state = self.states.nearest(signature, vector, self._threshold) or f"s{exact}"
+        if state not in self.states:
+            opened = State(state, signature, situation.gists, caption(signature, gist), vector.tobytes())
+            self.learn([opened])
+            placed.states.append(opened)
         stop = Stop(state, exact, gist)
         self._stops[situation] = (self.states.group_size(signature), stop)
         return stop
@@ -102,10 +100,10 @@ class Reducer:
         size, wording = self._wording_ids.get(key, (-1, None))
         if size != self.wordings.group_size(step.action):
             vector = vectors.meaning(step.wording)
-            wording = self.wordings.nearest(step.action, vector, WORDING_THRESHOLD)
-            if wording is None:
-                wording = stable_id("w", *key)
-                self.wordings.add(step.action, wording, vector)
-                placed.wordings.append(Wording(wording, *key, vector.tobytes()))
+            wording = self.wordings.nearest(step.action, vector, WORDING_THRESHOLD) or stable_id("w", *key)
+            if wording not in self.wordings:
+                opened = Wording(wording, *key, vector.tobytes())
+                self.learn([], [opened])
+                placed.wordings.append(opened)
             self._wording_ids[key] = (self.wordings.group_size(step.action), wording)
         return step._replace(wording=wording)
