@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any
 
 from agent_reach.graph import REPLY
 from agent_reach.model import Event, ToolCall
 
+_LONGEST_READ = 2_000
 _SHELL_TOOL = re.compile(r"bash|shell|terminal|^z?sh$|^exec$|command|cmd", re.I)
 _SQL_TOOL = re.compile(r"sql|database|postgres|(?:^|_)db(?:_|$)", re.I)
 _HTTP_METHODS = frozenset("GET POST PUT PATCH DELETE HEAD".split())
@@ -45,9 +45,13 @@ def addresses_agent(event: Event) -> bool:
 
 def call_action(call: ToolCall) -> str:
     arguments = call.arguments if isinstance(call.arguments, dict) else {"input": call.arguments}
-    texts = [(name, text) for name, value in arguments.items() if (text := _as_command(value)) is not None]
-    verb = _verb(call.name, *texts)
-    return f"{call.name}:{verb}" if verb else call.name
+    texts = []
+    for name, value in arguments.items():
+        if isinstance(value, str):
+            texts.append((name, value[:_LONGEST_READ]))
+        elif isinstance(value, list) and value and all(isinstance(word, str) for word in value):
+            texts.append((name, " ".join(value)[:_LONGEST_READ]))
+    return _action(call.name, *texts)
 
 
 def shell_command(call: ToolCall) -> str | None:
@@ -62,7 +66,12 @@ def shell_command(call: ToolCall) -> str | None:
 
 
 @lru_cache(maxsize=8_192)
-def _verb(tool: str, *arguments: tuple[str, str]) -> str | None:
+def _action(tool: str, *arguments: tuple[str, str]) -> str:
+    verb = _verb(tool, arguments)
+    return f"{tool}:{verb}" if verb else tool
+
+
+def _verb(tool: str, arguments: Sequence[tuple[str, str]]) -> str | None:
     texts = dict(arguments)
     only = arguments[0][1] if len(arguments) == 1 else None
 
@@ -81,12 +90,6 @@ def _verb(tool: str, *arguments: tuple[str, str]) -> str | None:
         return method
     action = texts.get("action") or texts.get("operation") or ""
     return action if _WORD.fullmatch(action) else None
-
-
-def _as_command(value: Any) -> str | None:
-    if isinstance(value, list) and value and all(isinstance(word, str) for word in value):
-        value = " ".join(value)
-    return value[:2_000] if isinstance(value, str) else None
 
 
 def program_of(command: str) -> str:

@@ -120,7 +120,7 @@ def _filled(
     with closing(open_store(os.fspath(db) if db else None, create=bool(names))) as store:
         if names or verdicts:
             pipeline = Pipeline(store, project, choices, lambda runs: progress("Merging into states", runs))
-            tally = pipeline.ingest_in_key_order(read_items(reading, names, verdicts, progress))
+            tally = pipeline.ingest_files(read_items(reading, names, verdicts, progress))
             reading.notices += warn_of(tally, verdicts, store, project, reading.label_places)
         choices.confirm(existing_project(store, project))
         progress("Analysing", 0)

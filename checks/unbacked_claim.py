@@ -48,8 +48,9 @@ def flags(run: Decisions) -> Iterator[Flag]:
                 has_changed = True
                 has_removed |= not _ONLY_ADDS.search(made.call.name)
         reply = run.events[index]
-        is_to_the_user = all(after.role == "user" for after in run.events[index + 1 : index + 2])
-        if reply.calls or not reply.content or addresses_agent(reply) or not is_to_the_user:
+        if reply.calls or not reply.content or addresses_agent(reply):
+            continue
+        if any(after.role != "user" for after in run.events[index + 1 : index + 2]):
             continue
         for claim, sentence in _claims(reply.content):
             verb = claim["verb"].lower()

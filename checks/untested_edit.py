@@ -17,6 +17,8 @@ _RUNNING = frozenset(
 
 
 def flags(run: Decisions) -> Iterator[Flag]:
+    if not any(made.nature.edited for made in run.calls):
+        return
     for made in reversed(run.calls):
         if _runs_code(made):
             return

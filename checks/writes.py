@@ -42,6 +42,9 @@ class Nature(NamedTuple):
     edited: str | None = None
 
 
+_READS_BY_VERB, _WRITES_BY_VERB = Nature(False, "verb"), Nature(True, "verb")
+
+
 class WriteRules:
     """`reads` and `writes` are the user's regular expressions. Each must match a whole tool name or action."""
 
@@ -91,7 +94,7 @@ def _by_verb(call: ToolCall, action: str) -> Nature | None:
     if not verb:
         return None
     if verb.isupper():
-        return Nature(verb not in _READING_VERBS, "verb")
+        return _READS_BY_VERB if verb in _READING_VERBS else _WRITES_BY_VERB
     text = shell_command(call)
     if text is not None and (text != verb or not _path(call)):
         command = read_command(text)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Literal, Protocol
@@ -12,6 +13,7 @@ from typing import Literal, Protocol
 from agent_reach.graph import Project, Settings
 from agent_reach.ingest.corrections import read_differently, remove_former_selves
 from agent_reach.ingest.languages import SAMPLED_RUNS, embedder_for
+from agent_reach.ingest.parallel import prepare_all
 from agent_reach.ingest.prepare import Prepared, Preparer
 from agent_reach.ingest.run_parts import Joining
 from agent_reach.ingest.settings import Choices
@@ -20,7 +22,6 @@ from agent_reach.model import Addition, Expectation, Label, Run
 from agent_reach.reducer.embedders import Embedder
 from agent_reach.reducer.prefetch import prefetching_embeddings
 from agent_reach.reducer.reducer import Reducer, gists_of
-from agent_reach.reducer.situations import Walk
 from agent_reach.reducer.vectors import GistVectors
 from agent_reach.store.bodies import unpack
 from agent_reach.store.protocol import Store, Transaction
@@ -119,8 +120,17 @@ class Pipeline:
         rest = iter(items)
         first = list(islice(rest, SAMPLED_RUNS)) if self._may_choose(self.store.project(self.name)) else []
         settings = self._settings(first)
-        with prefetching_embeddings(self._tools_for(settings)[1]) as offer:
-            prepared, labels = self._prepare(chain(first, rest), settings, offer)
+        preparer, embedder = self._tools_for(settings)
+        prepared: list[Prepared] = []
+        labels: list[Label | Expectation] = []
+        runs = self._whole_runs(chain(first, rest), labels)
+        with (
+            prefetching_embeddings(embedder) as offer,
+            closing(prepare_all(runs, preparer, settings)) as made,
+        ):
+            for each in made:
+                prepared.append(each)
+                offer(each.walk)
         prepared.sort(key=lambda each: each.run.trajectory.key)
         tally = _tally(self._merge([], labels, settings))
         for start in range(0, len(prepared), BATCH):
@@ -139,8 +149,10 @@ class Pipeline:
         """Store all of it in one transaction."""
         while True:
             settings = self._settings(batch)
+            labels: list[Label | Expectation] = []
+            prepared = list(map(self._tools_for(settings)[0].prepare, self._whole_runs(batch, labels)))
             try:
-                return self._merge(*self._prepare(batch, settings), settings, assembly)
+                return self._merge(prepared, labels, settings, assembly)
             except _Moved:
                 continue
 
@@ -156,22 +168,14 @@ class Pipeline:
             return replace(self.choices, embed_model=model).within(None)
         return self.choices.within(project)
 
-    def _prepare(
-        self,
-        items: Iterable[Addition],
-        settings: Settings,
-        offer: Callable[[Walk], None] = lambda walk: None,
-    ) -> tuple[list[Prepared], list[Label | Expectation]]:
-        preparer, _ = self._tools_for(settings)
-        prepared, labels = [], []
+    def _whole_runs(self, items: Iterable[Addition], labels: list[Label | Expectation]) -> Iterator[Run]:
+        """Whatever is not a run is added to `labels`."""
         self._joining = Joining(self.store, self.name)
         for item in self._joining.whole(items):
-            if not isinstance(item, Run):
-                labels.append(item)
+            if isinstance(item, Run):
+                yield item
             else:
-                prepared.append(preparer.prepare(item))
-                offer(prepared[-1].walk)
-        return prepared, labels
+                labels.append(item)
 
     def _merge(
         self,
@@ -183,15 +187,16 @@ class Pipeline:
         gists = gists_of(each.walk for each in prepared)
         vectors = GistVectors(self._tools_for(settings)[1], gists) if prepared else None
         outdated = read_differently(self.store, self.name, prepared, settings)
+        if prepared and self._reducer is None:
+            self._catch_up()
 
-        def change(transaction: Transaction) -> tuple[Outcomes, tuple[str, Reducer]]:
+        def change(transaction: Transaction) -> tuple[Outcomes, tuple[str, Reducer] | None]:
             project = transaction.project() or transaction.reset(settings)
             keys = (each.run.trajectory.key for each in prepared)
             if project.settings != settings or self._joining.is_stale(transaction, keys):
                 raise _Moved
             if assembly:
                 assembly.before(transaction)
-            reducer = self._take_reducer(transaction, project)
             corrected = outdated | remove_former_selves(transaction, prepared)
             fresh, left_out, outcomes = _sift(
                 transaction, prepared, assembly.earlier if assembly else (), corrected
@@ -199,15 +204,24 @@ class Pipeline:
             given = [label for label in labels if isinstance(label, Label)]
             transaction.put_labels([*(label for each in prepared for label in each.labels), *given])
             transaction.put_expectations([label for label in labels if isinstance(label, Expectation)])
+            kept = self._reducer
             if fresh and vectors:
-                place_and_put(transaction, reducer, fresh, vectors)
+                kept = (project.generation, self._take_reducer(transaction, project))
+                place_and_put(transaction, kept[1], fresh, vectors)
             if assembly:
                 assembly.after(transaction, left_out)
-            return outcomes, (project.generation, reducer)
+            return outcomes, kept
 
         outcomes, self._reducer = self.store.write(self.name, change)
         self._progress(len(prepared))
         return outcomes
+
+    def _catch_up(self) -> None:
+        """Reads the stored states before the lock is taken, so that a new worker does not hold up the others."""
+        if project := self.store.project(self.name):
+            reducer = Reducer(project.settings.threshold)
+            reducer.learn(self.store.states(self.name), self.store.wordings(self.name))
+            self._reducer = (project.generation, reducer)
 
     def _take_reducer(self, transaction: Transaction, project: Project) -> Reducer:
         """The cache is given back only after a commit, so a failed attempt cannot leave states in it."""

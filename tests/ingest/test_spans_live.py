@@ -167,7 +167,7 @@ def test_a_new_rule_for_grouping_applies_once_a_run_grows(store, project, pipeli
 
 
 def test_a_writer_that_was_overtaken_starts_again(db, store, project, pipeline, monkeypatch):
-    spans, prepare = traced(TALK), pipeline._prepare
+    spans, merge = traced(TALK), pipeline._merge
 
     def overtaken(*arguments):
         with closing(open_store(db)) as other:
@@ -176,9 +176,9 @@ def test_a_writer_that_was_overtaken_starts_again(db, store, project, pipeline, 
                 spans[2],
                 root({"session.id": "chat"}) | {"span_id": "a" * 16},
             )
-        return prepare(*arguments)
+        return merge(*arguments)
 
-    monkeypatch.setattr(pipeline, "_prepare", overtaken)
+    monkeypatch.setattr(pipeline, "_merge", overtaken)
     send(pipeline, spans[0])
     assert stories(store, project) == {"chat": story(*read(spans))}
 
