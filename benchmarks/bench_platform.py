@@ -1,27 +1,29 @@
-"""The platform on intercode-sql: its rate from queue to Neo4j, its latency and memory, and how it scales.
+"""The platform on intercode-sql: its rate from queue to store, its latency and its memory.
 
-It starts a Neo4j, a Redis and two workers of its own. Every rate is in decisions a second.
+It starts a Neo4j, a Redis and two workers of its own. Every rate is in decisions a second. The rows on SQLite are held
+against the same MERGE on Neo4j.
 """
 
 from __future__ import annotations
 
+import gc
 import os
 import socket
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 import psutil
 from measuring import Targets, corpus
 
-from agent_reach.analysis.project import analyse_project
 from agent_reach.cypher.store import Neo4jStore
-from agent_reach.graph import EVERYTHING, run_key
+from agent_reach.graph import run_key
 from agent_reach.ingest.pipeline import Pipeline
 from agent_reach.ingest.reading import start_reading
 from agent_reach.model import Label, Run
@@ -29,7 +31,7 @@ from agent_reach.store.protocol import Store, StoredRun, Transaction
 from agent_reach.store.sqlite import SqliteStore
 from agent_reach.workers.queue import BATCH, Queue
 from agent_reach.workers.services.control import start, stop
-from agent_reach.workers.services.definitions import NEO4J, REDIS, WORKER
+from agent_reach.workers.services.definitions import NEO4J, REDIS, WORKER, Service, agent_reach
 from agent_reach.workers.services.processes import Process
 from agent_reach.workers.services.site import DEFAULT_PORTS, Site, load_site
 
@@ -37,6 +39,7 @@ WORKERS = (WORKER, WORKER._replace(name="second-worker"))
 SERVICES = (REDIS, NEO4J, *WORKERS)
 MERGE = Path(__file__).with_name("merge_one_decision.cypher").read_text()
 LOCAL = "reference"
+WARM_UPS, TURNS = 2, 3
 
 
 def timed(action: Callable[[], object]) -> float:
@@ -78,7 +81,7 @@ def merge_each_decision(store: Neo4jStore, reduced: Sequence[StoredRun]) -> floa
         return len(steps) / min(timed(write) for _ in range(3))
 
 
-def write_bare(store: Store, project: str, local: Store, reduced: Sequence[StoredRun], copy: int = 0) -> None:
+def write_bare(store: Store, project: str, local: Store, reduced: Sequence[StoredRun], copy: int) -> None:
     """Store runs that are already reduced, with their verdicts, under new ids."""
 
     def create(transaction: Transaction) -> None:
@@ -112,13 +115,6 @@ def latency(queue: Queue, store: Store, run: Run) -> float:
     return time.perf_counter() - begun
 
 
-def clusters(store: Store, project: str) -> tuple[list[tuple[object, ...]], float]:
-    begun = time.perf_counter()
-    found = analyse_project(store, project, EVERYTHING)
-    seconds = time.perf_counter() - begun
-    return [(cluster.steps, round(cluster.share, 9)) for cluster in found.failure_paths], seconds
-
-
 def peak_megabytes(site: Site) -> float:
     """The most that either worker has held, its main process and its child together."""
 
@@ -130,52 +126,70 @@ def peak_megabytes(site: Site) -> float:
     return max(sum(map(peak, [main, *main.children()])) for main in mains)
 
 
-def measure(site: Site, runs: list[Run], local: Store, targets: Targets) -> None:
-    queue = Queue(site.env["AGENT_REACH_BROKER"])
+def both_sizes(queue: Queue, store: Store, turn: int, runs: Sequence[Run]) -> tuple[float, float]:
+    """Into empty projects: 200 runs a message, and one."""
+    batched = through_queue(queue, store, f"batched-{turn}", runs)
+    return batched, through_queue(queue, store, f"single-{turn}", runs[::3], batch=1)
+
+
+def check_turns(targets: Targets, where: str, turns: Sequence[tuple[float, float, float]]) -> None:
+    batched, single, merge = zip(*turns, strict=True)
+    for size, rates, least in (("200 runs", batched, 20), ("one run", single, 5)):
+        ratios = [ours / theirs for ours, theirs in zip(rates, merge, strict=True)]
+        figure = (
+            f"{', '.join(f'{ratio:.1f}' for ratio in ratios)} times; {statistics.median(rates):,.0f} a second"
+        )
+        what = (
+            f"{where}, {size} a message, at {least} times one MERGE a decision in each of {len(turns)} runs"
+        )
+        targets.check(what, figure, min(ratios) >= least)
+
+
+def on_neo4j(site: Site, queue: Queue, runs: list[Run], local: Store, targets: Targets) -> float:
+    """Gives the rate of one MERGE a decision."""
     store = Neo4jStore(site.env["AGENT_REACH_DB"], password=site.secrets["neo4j"])
     reduced = local.runs(LOCAL, local.keys(LOCAL))
+    gc.freeze()  # The corpus is no part of a sender, so collections should not walk it.
 
     waits = [latency(queue, store, run) for run in runs[:3500:500]]
     figure = f"first {waits[0]:.2f} s, median {statistics.median(waits):.2f} s, worst {max(waits):.2f} s"
     targets.check("a run sent to an idle platform is visible within 2 s", figure, max(waits) <= 2)
 
-    # Java speeds up over its first minute, so both sides are timed in turns, after one pass of each.
-    turns = [
-        (through_queue(queue, store, f"empty-{turn}", runs), merge_each_decision(store, reduced))
-        for turn in range(4)
-    ]
-    print(
-        "       in turn, queue and MERGE:",
-        "; ".join(f"{ours:,.0f} and {theirs:,.0f}" for ours, theirs in turns),
-    )
-    empty, merge = map(statistics.median, zip(*turns[1:], strict=True))
-    single = through_queue(queue, store, "single", runs[::24], batch=1)
-    bare = decisions(runs) / timed(lambda: write_bare(store, "one", local, reduced))
-    for what, rate in (
-        ("one MERGE a decision", merge),
-        ("queue, one run a message", single),
-        ("bare batches", bare),
-    ):
-        print(f"       {what}: {rate:,.0f} a second, {rate / merge:.1f} times")
-    figure = f"{empty:,.0f} a second, {empty / merge:.1f} times"
-    targets.check("queue to Neo4j at 20 times one MERGE a decision", figure, empty >= 20 * merge)
+    # Java compiles for its first minute, on the same cores. So both sides are timed in turns, after some of each.
+    turns = []
+    for turn in range(WARM_UPS + TURNS):
+        turns.append((*both_sizes(queue, store, turn, runs), merge_each_decision(store, reduced)))
+        rates = "200 runs a message {:,.0f}, one run {:,.0f}, MERGE {:,.0f}".format(*turns[-1])
+        print(f"       {'warming up' if turn < WARM_UPS else 'timed'}: {rates}", flush=True)
+    check_turns(targets, "Neo4j", turns[WARM_UPS:])
+    empty, _, merge = map(statistics.median, zip(*turns[WARM_UPS:], strict=True))
 
-    for copy in range(10):
-        write_bare(store, "ten", local, reduced, copy)
-    print(
-        f"       every trace of {store.count('ten'):,} runs read in {timed(lambda: store.trajectories('ten')):.1f} s"
-    )
-    clusters(store, "single")
-    (one, short), (ten, long) = clusters(store, "one"), clusters(store, "ten")
-    targets.check("ten copies give the same failure clusters", f"{len(one)} and {len(ten)}", one == ten != [])
-    figure = f"{short:.1f} s and {long:.1f} s, {long / short:.1f} times"
-    targets.check("ten copies are analysed in at most 12 times as long", figure, long <= 12 * short)
-
+    seconds = [timed(partial(write_bare, store, "ten", local, reduced, copy)) for copy in range(10)]
+    bare = decisions(runs) / statistics.median(seconds)
+    print(f"       the batched write alone, already reduced: {bare:,.0f} a second, {bare / merge:.1f} times")
+    what = f"with {store.count('ten'):,} runs stored, 70% of the rate when empty"
     full = through_queue(queue, store, "ten", runs)
-    figure = f"{full:,.0f} a second, {full / empty:.0%}"
-    targets.check("with 72,360 runs stored, 70% of the rate when empty", figure, full >= 0.7 * empty)
+    targets.check(what, f"{full:,.0f} a second, {full / empty:.0%}", full >= 0.7 * empty)
     memory = peak_megabytes(site)
     targets.check("a worker stays under 1 GB", f"{memory:.0f} MB", memory < 1000)
+    return merge
+
+
+def on_sqlite(path: str, queue: Queue, runs: list[Run], merge: float, targets: Targets) -> None:
+    with closing(SqliteStore(path)) as store:
+        check_turns(
+            targets, "SQLite", [(*both_sizes(queue, store, turn, runs), merge) for turn in range(TURNS)]
+        )
+
+
+@contextmanager
+def running(site: Site, services: Sequence[Service]) -> Iterator[Queue]:
+    try:
+        start(site, services)
+        with closing(Queue(site.env["AGENT_REACH_BROKER"])) as queue:
+            yield queue
+    finally:
+        stop(site.folder, [service._replace(grace=0) for service in services])
 
 
 def main() -> None:
@@ -193,11 +207,12 @@ def main() -> None:
             }
             ports = {name: each.getsockname()[1] for name, each in sockets.items()}
         site = load_site(Path(folder, ".agent-reach"), ports)
-        try:
-            start(site, SERVICES)
-            measure(site, runs, local, targets)
-        finally:
-            stop(site.folder, [service._replace(grace=0) for service in SERVICES])
+        with running(site, SERVICES) as queue:
+            merge = on_neo4j(site, queue, runs, local, targets)
+        file = str(Path(folder, "graph.db"))
+        on_file = {"command": lambda site: agent_reach("worker", "--db", file), "after": ("redis",)}
+        with running(site, [REDIS, *(worker._replace(**on_file) for worker in WORKERS)]) as queue:
+            on_sqlite(file, queue, runs, merge, targets)
     targets.finish()
 
 

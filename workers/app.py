@@ -20,7 +20,7 @@ from agent_reach.redaction.redactor import Redactor
 from agent_reach.store.env_file import without_password
 from agent_reach.store.opening import open_store
 from agent_reach.store.outage import UnavailableError
-from agent_reach.workers.consumer import decode_plain_json, worker_classes
+from agent_reach.workers.consumer import LeanRequest, decode_plain_json, worker_classes
 from agent_reach.workers.ingest import Ingester
 from agent_reach.workers.messages import Job
 from agent_reach.workers.progress import Progress
@@ -124,9 +124,8 @@ def _make_app(broker: str, jobs: Mapping[str, Job], redactor: Redactor, progress
         run_job(task, jobs, queue, redactor, progress, (args, kwargs))
 
     for name in jobs:
-        app.task(name=name, bind=True, shared=False, typing=False, max_retries=None, default_retry_delay=1)(
-            run
-        )
+        retrying = {"max_retries": None, "default_retry_delay": 1}
+        app.task(name=name, bind=True, shared=False, typing=False, Request=LeanRequest, **retrying)(run)
     return app
 
 

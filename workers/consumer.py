@@ -18,6 +18,7 @@ from typing import Any
 import redis
 from celery import bootsteps
 from celery.worker import consumer, state
+from celery.worker.request import Request
 from kombu import serialization
 from kombu.transport import redis as kombu_redis
 from kombu.transport import virtual
@@ -49,6 +50,14 @@ class _Holdings(kombu_redis.QoS):  # type: ignore[misc]
             super().reject(delivery_tag, requeue)
         except redis.RedisError:
             virtual.QoS.ack(self, delivery_tag)
+
+
+class LeanRequest(Request):  # type: ignore[misc]
+    """Celery would pickle the decoded arguments for the child, which decodes them from the body all the same."""
+
+    @property
+    def request_dict(self) -> dict[str, Any]:
+        return dict(super().request_dict, args=(), kwargs={})
 
 
 def decode_plain_json() -> None:
