@@ -16,32 +16,37 @@ _WINDOW = 1_200  # Only this much of either end of a message is read, so a huge 
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 
 # ASCII classes throughout: to `\w` and `\b`, an id and the Chinese around it are one word.
+# Each begins with a sign without which it would change nothing. Most texts lack it, and it is far quicker to look for.
 _MASKS = [
-    (re.compile(pattern, re.ASCII), mask)
-    for pattern, mask in [
-        (r"https?://[!-~]+", "URL"),
-        (r"\[(image|audio|video|file|document|screenshot) sha256:\w+\]", r"\1"),
-        (r"</?[a-z_]{1,30}>|\*\*|#{2,}|`{3}|[=_~-]{4,}", " "),
-        (r"""(?<!\w)(?:'[^'\n]{0,120}'|"[^"\n]{0,120}"|`[^`\n]{0,120}`)(?!\w)""", "X"),
-        (r"[“「『《‘][^”」』》’\n]{0,80}[”」』》’]", "X"),
+    (re.compile(sign), re.compile(pattern, re.ASCII), mask)
+    for sign, pattern, mask in [
+        ("://", r"https?://[!-~]+", "URL"),
+        ("sha256:", r"\[(image|audio|video|file|document|screenshot) sha256:\w+\]", r"\1"),
+        ("[<*#`=_~-]", r"</?[a-z_]{1,30}>|\*\*|#{2,}|`{3}|[=_~-]{4,}", " "),
+        ("['\"`]", r"""(?<!\w)(?:'[^'\n]{0,120}'|"[^"\n]{0,120}"|`[^`\n]{0,120}`)(?!\w)""", "X"),
+        ("[“「『《‘]", r"[“「『《‘][^”」』》’\n]{0,80}[”」』》’]", "X"),
         (
+            r"/|\.[pjtmc]",
             r"(?<![\w./-])[\w.~-]*+(?:/[\w.-]++){2,}+/?|(?<![\w./-])[\w/-]++\.(?:py|js|ts|txt|json|md|csv)\b",
             "PATH",
         ),
         (
+            "[0-9]",
             rf"\b{_MONTH} \d\d?(?:st|nd|rd|th)?(?:, \d{{4}})?\b|\d{{4}}[-/]\d\d?[-/]\d\d?(?:T[\d:.+Z]+)?",
             "DATE",
         ),
-        (r"(?:\d{4}年)?\d\d?月\d\d?[日号]", "DATE"),
-        (r"(?<![\w.])[$€£¥#]?\d[\d,.:]*+(?!\w)(?<![,.:])|(?<![\w.])[$€£¥#]?\d+(?:[,.:]\d+)*+(?!\w)", "N"),
-        (r"(?<![\w-])#?(?=[A-Z_-]*+\d)[A-Z\d_-]++(?![\w-])", "CODE"),
-        (r"(?<![\w-])#?(?=[A-Za-z_-]*+\d)[\w-]++", "KEY"),
-        (r"\b(N|CODE|KEY|X|PATH)(?:[ ,]+\1\b)+", r"\1"),
-        (r"[\s\x00-\x1f\x7f]+", " "),
+        ("月", r"(?:\d{4}年)?\d\d?月\d\d?[日号]", "DATE"),
+        (
+            "[0-9]",
+            r"(?<![\w.])[$€£¥#]?\d[\d,.:]*+(?!\w)(?<![,.:])|(?<![\w.])[$€£¥#]?\d+(?:[,.:]\d+)*+(?!\w)",
+            "N",
+        ),
+        ("[0-9]", r"(?<![\w-])#?(?=[A-Z_-]*+\d)[A-Z\d_-]++(?![\w-])", "CODE"),
+        ("[0-9]", r"(?<![\w-])#?(?=[A-Za-z_-]*+\d)[\w-]++", "KEY"),
+        ("[NEYXH][ ,]+[NCKXP]", r"\b(N|CODE|KEY|X|PATH)(?:[ ,]+\1\b)+", r"\1"),
+        (r"[\x00-\x1f\x7f]|  ", r"[\s\x00-\x1f\x7f]+", " "),
     ]
 ]
-_DIGIT = re.compile("[0-9]")
-_MASKS_WITHOUT_DIGITS = [each for each in _MASKS if each[1] not in ("DATE", "N", "CODE", "KEY")]
 _FILLER = re.compile(
     r"(?<![\w'’])(?:an?|the|I|you|your|my|me|we|our|us|it|its|this|that|these|those|there|is|are|am|was|were|be|been|to|of|for"
     r"|in|on|at|with|and|so|as|just|also|any|please|would|could|will|have|has)(?:['’](?:m|d|ll|ve|re|s))?(?![\w'’])"
@@ -62,8 +67,9 @@ _PROSE_KEYS = frozenset({"message", "msg", "note", "detail", "warning", "reason"
 
 def mask(text: str) -> str:
     text = PLACEHOLDER.sub(lambda match: match[1].upper(), without_colours(text))
-    for pattern, replacement in _MASKS if _DIGIT.search(text) else _MASKS_WITHOUT_DIGITS:
-        text = pattern.sub(replacement, text)
+    for sign, pattern, replacement in _MASKS:
+        if sign.search(text):
+            text = pattern.sub(replacement, text)
     return text.strip()
 
 
@@ -124,6 +130,7 @@ def error_gist(text: str) -> str:
     return _start(template) or (f"exit code {exit_code[1]}" if exit_code else "no message")
 
 
+@lru_cache(maxsize=16_384)
 def essence(gist: str) -> str:
     """What is embedded of a gist. A model's time goes by the token, and these tell no situations apart."""
     return " ".join(_FILLER.sub(" ", gist).split()) or gist
