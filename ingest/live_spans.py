@@ -9,17 +9,19 @@ from __future__ import annotations
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from agent_reach.checks.statuses import infer_status
 from agent_reach.graph import Trajectory
 from agent_reach.ingest.pipeline import BATCH, Pipeline, Tally
 from agent_reach.ingest.spans.assemble import SpanRules
 from agent_reach.ingest.spans.regrouping import Regrouped, by_trace, regroup
 from agent_reach.ingest.spans.scores import SOURCE_PREFIX
 from agent_reach.ingest.spans.span import Span
-from agent_reach.model import Label, Run
+from agent_reach.model import FAILED_STATUSES, Label, Run
+from agent_reach.reducer.gists import error_gist, essence, reply_gist, request_gist, result_gist
 from agent_reach.store.bundles import LOOSE, LOOSE_SECONDS
 from agent_reach.store.protocol import Transaction
 
@@ -29,10 +31,31 @@ class _Overtaken(Exception):
 
 
 def ingest_spans(pipeline: Pipeline, spans: Iterable[Span]) -> Tally:
-    """Store redacted spans, and bring their runs up to date. Spans that are stored already change nothing."""
-    traces = list(by_trace(spans).values())
-    batches = (traces[start : start + BATCH] for start in range(0, len(traces), BATCH))
-    return sum((_ingest(pipeline, batch) for batch in batches), Counter())
+    """Store redacted spans, and bring their runs up to date. Spans that are stored already change nothing.
+
+    Embedding begins with the first of them, so give them as they are decoded.
+    """
+    with pipeline.prefetching() as offer:
+        received = []
+        for span in spans:
+            received.append(span)
+            offer(_likely_embedded(span))
+        traces = list(by_trace(received).values())
+        batches = (traces[start : start + BATCH] for start in range(0, len(traces), BATCH))
+        return sum((_ingest(pipeline, batch) for batch in batches), Counter())
+
+
+def _likely_embedded(span: Span) -> Iterator[str]:
+    """What a span adds to its run. This is a guess, since the run has not been assembled yet."""
+    for event in (*span.inputs[-1:], *span.outputs):
+        text = event.content or ""
+        if event.role == "user":
+            yield essence(request_gist(text))
+        elif event.role == "assistant" and not event.calls:
+            yield essence(reply_gist(text))
+        elif event.role == "tool" and span.kind == "tool":
+            has_failed = span.error is not None or infer_status(text) in FAILED_STATUSES
+            yield essence(error_gist(text) if has_failed else result_gist(text))
 
 
 def _ingest(pipeline: Pipeline, traces: Sequence[list[Span]]) -> Tally:

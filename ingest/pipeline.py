@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Literal, Protocol
@@ -19,8 +19,8 @@ from agent_reach.ingest.run_parts import Joining
 from agent_reach.ingest.settings import Choices
 from agent_reach.ingest.unmatched import Places, unmatched_labels
 from agent_reach.model import Addition, Expectation, Label, Run
-from agent_reach.reducer.embedders import Embedder
-from agent_reach.reducer.prefetch import prefetching_embeddings
+from agent_reach.reducer.embedders import Embedder, Offer
+from agent_reach.reducer.gists import essence
 from agent_reach.reducer.reducer import Reducer, gists_of
 from agent_reach.reducer.vectors import GistVectors
 from agent_reach.store.bodies import unpack
@@ -121,20 +121,20 @@ class Pipeline:
         first = list(islice(rest, SAMPLED_RUNS)) if self._may_choose(self.store.project(self.name)) else []
         settings = self._settings(first)
         preparer, embedder = self._tools_for(settings)
-        prepared: list[Prepared] = []
         labels: list[Label | Expectation] = []
         runs = self._whole_runs(chain(first, rest), labels)
-        with (
-            prefetching_embeddings(embedder) as offer,
-            closing(prepare_all(runs, preparer, settings)) as made,
-        ):
-            for each in made:
-                prepared.append(each)
-                offer(each.walk)
-        prepared.sort(key=lambda each: each.run.trajectory.key)
-        tally = _tally(self._merge([], labels, settings))
-        for start in range(0, len(prepared), BATCH):
-            tally += _tally(self._merge(prepared[start : start + BATCH], [], settings))
+        with embedder.prefetching() as offer:
+            with closing(prepare_all(runs, preparer, settings)) as made:
+                # The model loads while the children work. Most embedding waits for merging, which leaves cores idle.
+                prepared = list(islice(made, BATCH))
+                offer(_embedded(prepared))
+                prepared += made
+            prepared.sort(key=lambda each: each.run.trajectory.key)
+            tally = _tally(self._merge([], labels, settings))
+            offer(_embedded(prepared[:BATCH]))
+            for start in range(0, len(prepared), BATCH):
+                offer(_embedded(prepared[start + BATCH : start + 2 * BATCH]))
+                tally += _tally(self._merge(prepared[start : start + BATCH], [], settings))
         return tally
 
     def ingest_files(self, items: Iterable[Addition]) -> Tally:
@@ -155,6 +155,10 @@ class Pipeline:
                 return self._merge(prepared, labels, settings, assembly)
             except _Moved:
                 continue
+
+    def prefetching(self) -> AbstractContextManager[Offer]:
+        """As `Embedder.prefetching`. Before the first batch the embedder is not chosen, and it does nothing."""
+        return self._tools[2].prefetching() if self._tools else nullcontext(lambda texts: None)
 
     def _may_choose(self, project: Project | None) -> bool:
         """A threshold belongs to its embedder, so one that was given keeps the default embedder."""
@@ -254,6 +258,10 @@ def place_and_put(
             for run, path in zip(runs, placed.paths, strict=True)
         ]
     )
+
+
+def _embedded(prepared: Sequence[Prepared]) -> Iterator[str]:
+    yield from map(essence, gists_of(each.walk for each in prepared))
 
 
 def _sift(

@@ -19,11 +19,11 @@ class EmbeddingCache:
     def __init__(self, model: str) -> None:
         self._model = model
         self._path = cache_folder() / "embeddings.sqlite"
-        self.broken = False
+        self._is_broken = False
 
     def get(self, texts: Sequence[str]) -> dict[str, bytes]:
         found = {}
-        if not self.broken:
+        if not self._is_broken:
             with self._tolerating(), self._open() as db:
                 for text in texts:
                     if row := db.execute(
@@ -33,7 +33,7 @@ class EmbeddingCache:
         return found
 
     def put(self, vectors: Mapping[str, bytes]) -> None:
-        if not self.broken:
+        if not self._is_broken:
             rows = [(self._key(text), vector) for text, vector in vectors.items()]
             with self._tolerating(), self._open() as db:
                 db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
@@ -53,7 +53,7 @@ class EmbeddingCache:
         try:
             yield
         except (OSError, sqlite3.Error) as error:
-            self.broken = True
+            self._is_broken = True
             _log.warning(
                 "Not using the embedding cache %s (%s). AGENT_REACH_CACHE moves it.", self._path, error
             )

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -13,9 +15,11 @@ from agent_reach.errors import EmbedderError
 from agent_reach.reducer.cache import EmbeddingCache
 from agent_reach.reducer.endpoint import EndpointModel, base_url
 from agent_reach.reducer.lexical import Vectors, embed_lexical, unit
-from agent_reach.reducer.onnx import OnnxModel
+from agent_reach.reducer.onnx import OnnxModel, embedding_threads
+from agent_reach.reducer.prefetch import Prefetcher
 
 Model = Callable[[Sequence[str]], Vectors]
+Offer = Callable[[Iterable[str]], None]
 
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
 LEXICAL = "lexical"
@@ -69,6 +73,7 @@ class Embedder:
         self._load, identity = _choose(name)
         self._cache = EmbeddingCache(identity)
         self._warned = False
+        self._prefetcher: Prefetcher | None = None
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         if self.name == LEXICAL:
@@ -77,13 +82,19 @@ class Embedder:
         vectors = self._raw(texts)
         return vectors if self.name == DEFAULT_MODEL else unit(vectors - self._centre)
 
-    def worth_caching(self, texts: Sequence[str]) -> list[str]:
-        """The texts that the cache lacks, or none if it cannot be used."""
-        known = self._cache.get(texts)
-        return [] if self._cache.broken else [text for text in texts if text not in known]
-
-    def fill_cache(self, texts: Sequence[str]) -> None:
-        self._raw(texts)
+    @contextmanager
+    def prefetching(self) -> Iterator[Offer]:
+        """Yields a function to call with texts that `embed` will probably be given. It changes no result."""
+        # Other models need no time, use every core already, or cost money for each text.
+        if self.name != DEFAULT_MODEL or (threads := embedding_threads()) == 1:
+            yield lambda texts: None
+            return
+        self._prefetcher = Prefetcher(lambda: cast(OnnxModel, self._model), self._cache, threads)
+        try:
+            yield self._prefetcher.offer
+        finally:
+            self._prefetcher.close()
+            self._prefetcher = None
 
     @cached_property
     def _model(self) -> Model:
@@ -118,16 +129,17 @@ class Embedder:
         return np.stack([np.frombuffer(known[text], np.float32) for text in texts])
 
     def _checked(self, texts: list[str]) -> Vectors:
-        # Two unrelated texts ride along, to expose a model that answers the same to everything.
-        vectors = np.asarray(self._model([*texts, *_UNRELATED[:2]]), np.float32)
-        if vectors.ndim != 2 or len(vectors) != len(texts) + 2:
+        # Two unrelated texts ride along, to expose a model of the user's that answers the same to everything.
+        probes = () if self.name == DEFAULT_MODEL else _UNRELATED[:2]
+        vectors = np.asarray((self._prefetcher or self._model)([*texts, *probes]), np.float32)
+        if vectors.ndim != 2 or len(vectors) != len(texts) + len(probes):
             raise self._unusable("the wrong number of vectors")
         if not np.isfinite(vectors).all() or not vectors.any(axis=1).all():
             raise self._unusable("empty or non-numeric vectors")
         vectors = unit(vectors)
-        if vectors[-1] @ vectors[-2] > 0.99999:
+        if probes and vectors[-1] @ vectors[-2] > 0.99999:
             raise self._unusable("the same vector for unrelated texts")
-        return vectors[:-2]
+        return vectors[: len(texts)]
 
     def _unusable(self, what: str) -> EmbedderError:
         return EmbedderError(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from agent_reach.errors import EmbedderError
+from agent_reach.reducer.cores import usable_cores
 from agent_reach.reducer.lexical import Vectors
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
@@ -34,14 +34,22 @@ class OnnxModel:
         self._tokenizer.enable_truncation(_MAX_TOKENS)
 
     def __call__(self, texts: Sequence[str]) -> Vectors:
-        # One text a call: with int8 weights a vector depends on the rest of its batch.
-        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-            return np.stack(list(pool.map(self._embed, texts)))
+        with ThreadPoolExecutor(embedding_threads()) as pool:
+            return np.stack(list(pool.map(self.embed, map(self.tokens, texts))))
 
-    def _embed(self, text: str) -> Any:
+    def tokens(self, text: str) -> dict[str, Any]:
+        """One text a call: with int8 weights a vector depends on the rest of its batch."""
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)
-        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        return self._session.run(None, inputs)[0][0].mean(axis=0)
+        return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+
+    def embed(self, tokens: dict[str, Any]) -> Vectors:
+        """It hardly needs the interpreter, so it runs well beside other threads."""
+        vector: Vectors = self._session.run(None, tokens)[0][0].mean(axis=0)
+        return vector
+
+
+def embedding_threads() -> int:
+    return min(8, usable_cores())
 
 
 def fetch_model() -> None:

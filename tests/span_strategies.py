@@ -2,11 +2,13 @@
 
 import json
 import math
+from typing import NamedTuple
 
 from chats import call, reply, user
 from hypothesis import strategies as st
 from spans import as_otlp, genai, openinference, openllmetry, span, traced
 
+from agent_reach.errors import InputError
 from agent_reach.ingest.formats.otlp import decode_request
 
 WORDS = st.sampled_from(["yes", "no", "Error: gone", "订单", "mail bob@example.com"])
@@ -46,4 +48,19 @@ def scattered(spans, chance, most=1_000):
 
 
 def decoded(request):
-    return decode_request(json.dumps(request).encode(), protobuf=False)
+    return decoded_body(json.dumps(request).encode(), protobuf=False)
+
+
+def decoded_body(body, *, protobuf):
+    items = list(decode_request(body, protobuf=protobuf))
+    causes = [str(item) for item in items if isinstance(item, InputError)]
+    return Decoded([item for item in items if not isinstance(item, InputError)], causes)
+
+
+class Decoded(NamedTuple):
+    spans: list
+    causes: list
+
+    @property
+    def rejected(self):
+        return len(self.causes)

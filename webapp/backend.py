@@ -94,12 +94,12 @@ class Backend:
         self.queue.publish(project, items)
         return None
 
-    def submit_spans(self, project: str, spans: list[Span]) -> None:
+    def submit_spans(self, project: str, spans: Iterable[Span]) -> None:
         """As `submit`, for redacted spans."""
         if self.queue:
             self.choices.within(self.store.project(project))
             self.queue.require_room()
-            publish_spans(self.queue, project, spans)
+            publish_spans(self.queue, project, list(spans))
         else:
             with self._ingesting:
                 ingest_spans(self._pipeline(project), spans)

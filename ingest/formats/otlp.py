@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from agent_reach.errors import InputError
 from agent_reach.ingest.formats import otlp_protobuf
@@ -27,24 +27,12 @@ from agent_reach.values import as_name
 _SCOPES = ("scopespans", "instrumentationlibraryspans")
 
 
-class Decoded(NamedTuple):
-    """`causes` has one entry for each rejected span. Neither the spans nor the causes are redacted yet."""
+def decode_request(body: bytes, *, protobuf: bool) -> Iterator[Span | InputError]:
+    """Each span of an unzipped ExportTraceServiceRequest, or why it is rejected. None is redacted yet.
 
-    spans: list[Span]
-    causes: list[str]
-
-    @property
-    def rejected(self) -> int:
-        return len(self.causes)
-
-
-def decode_request(body: bytes, *, protobuf: bool) -> Decoded:
-    """An ExportTraceServiceRequest, already unzipped. Raises InputError where the whole body is unreadable."""
-    items = list(otlp_protobuf.read(body) if protobuf else read(_request(body)))
-    return Decoded(
-        [item for item in items if isinstance(item, Span)],
-        [str(item) for item in items if isinstance(item, InputError)],
-    )
+    Raises InputError where the whole body is unreadable.
+    """
+    yield from otlp_protobuf.read(body) if protobuf else read(_request(body))
 
 
 def matches(record: Mapping[str, Any]) -> bool:

@@ -10,11 +10,10 @@ import pytest
 from chats import call, reply, user
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from span_strategies import CONVENTIONS, TALKS, decoded, scattered, traces
+from span_strategies import CONVENTIONS, TALKS, decoded, decoded_body, scattered, traces
 from spans import as_otlp, genai, read, span, story, story_of, tool, traced
 
 from agent_reach.errors import InputError, StoreError
-from agent_reach.ingest.formats.otlp import decode_request
 from agent_reach.ingest.json_stream import Record
 from agent_reach.ingest.pipeline import Pipeline
 from agent_reach.ingest.reading import start_reading
@@ -130,11 +129,11 @@ def test_no_value_in_any_field_raises(data, value):
 )
 def test_an_unreadable_request_is_refused_whole(body, protobuf):
     with pytest.raises(InputError):
-        decode_request(body, protobuf=protobuf)
+        decoded_body(body, protobuf=protobuf)
 
 
 def test_an_empty_request_holds_no_spans():
-    assert decode_request(b"{}", protobuf=False) == decode_request(b"", protobuf=True) == ([], [])
+    assert decoded_body(b"{}", protobuf=False) == decoded_body(b"", protobuf=True) == ([], [])
 
 
 def test_a_span_stored_by_a_later_release_is_refused():

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import shop_agent
 import traced_shop
+from span_strategies import decoded_body
 from spans import story, story_of, tokens
 
-from agent_reach.ingest.formats.otlp import decode_request
 from agent_reach.ingest.reading import start_reading
 
 pytestmark = pytest.mark.slow
@@ -66,8 +66,8 @@ def test_without_content_or_tool_spans_a_call_is_still_told_from_a_reply(dumps):
 
 def test_both_encodings_of_a_request_give_the_same_spans(dumps):
     folder = dumps / "anthropic-tool-runner"
-    binary = decode_request((folder / "otlp.pb").read_bytes(), protobuf=True)
-    assert binary.spans and binary == decode_request((folder / "otlp.json").read_bytes(), protobuf=False)
+    binary = decoded_body((folder / "otlp.pb").read_bytes(), protobuf=True)
+    assert binary.spans and binary == decoded_body((folder / "otlp.json").read_bytes(), protobuf=False)
 
 
 def test_the_collectors_file_of_sized_messages_is_read(dumps, tmp_path):

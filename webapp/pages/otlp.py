@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from flask import Blueprint, Response, current_app, jsonify, request
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
@@ -12,7 +14,7 @@ from werkzeug.exceptions import UnsupportedMediaType
 
 from agent_reach.errors import InputError
 from agent_reach.ingest.formats.otlp import decode_request
-from agent_reach.ingest.spans.span import SpanRedactor
+from agent_reach.ingest.spans.span import Span, SpanRedactor
 from agent_reach.redaction.redactor import Redactor, storable
 from agent_reach.webapp.error_pages import as_problem
 from agent_reach.webapp.request import backend, project_name, request_body
@@ -27,15 +29,12 @@ def traces() -> Response:
     if request.mimetype not in (_PROTOBUF, _JSON):
         raise UnsupportedMediaType(f"Content-Type must be {_PROTOBUF} or {_JSON}.")
     project, version = project_name(), request.args.get("version")
-    received, causes = decode_request(request_body(), protobuf=request.mimetype == _PROTOBUF)
-    redactor, spans = _redactor(), []
-    for span in received:
-        try:
-            spans.append(redactor.span(replace(span, version=version) if version else span))
-        except InputError as error:
-            causes.append(f"bad span: {error}")
-    if spans:
-        backend().submit_spans(project, spans)
+    received = decode_request(request_body(), protobuf=request.mimetype == _PROTOBUF)
+    redactor = _redactor()
+    causes: list[str] = []
+    spans = _redacted(received, redactor, version, causes)
+    if first := next(spans, None):
+        backend().submit_spans(project, chain([first], spans))
     if not causes:
         return _accepted()
     cause = redactor.text(causes[0])[:_LONGEST_CAUSE]
@@ -56,6 +55,20 @@ def refuse(error: Exception) -> Response:
     response.status_code = problem.status
     response.headers.update(problem.headers)
     return response
+
+
+def _redacted(
+    received: Iterable[Span | InputError], redactor: SpanRedactor, version: str | None, causes: list[str]
+) -> Iterator[Span]:
+    """The cause of each rejected span is added to `causes`."""
+    for span in received:
+        if isinstance(span, InputError):
+            causes.append(str(span))
+            continue
+        try:
+            yield redactor.span(replace(span, version=version) if version else span)
+        except InputError as error:
+            causes.append(f"bad span: {error}")
 
 
 def _accepted(rejected: int = 0, cause: str = "") -> Response:
