@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -33,15 +32,12 @@ def run_timed(
 ) -> Measured:
     """Wall time and peak memory of a command, which sees none of the caller's Agent-Reach settings."""
     clean = {name: value for name, value in os.environ.items() if not name.startswith("AGENT_REACH_")}
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        command, env=clean | dict(env or {}), cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    )
-    errors = process.stderr.read() if process.stderr else b""
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command[0]} failed:\n{errors.decode(errors='replace')}")
-    return Measured(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    measured = [sys.executable, "-I", "-S", Path(__file__).with_name("run_measured.py"), *command]
+    done = subprocess.run(measured, env=clean | dict(env or {}), cwd=cwd, capture_output=True, check=False)
+    if done.returncode:
+        sys.exit(f"{command[0]} failed:\n{done.stderr.decode(errors='replace')}")
+    seconds, kilobytes = map(float, done.stdout.split())
+    return Measured(seconds, kilobytes / 1024)
 
 
 class Targets:

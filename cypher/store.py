@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, cached_property, partial
 from itertools import islice
 from operator import attrgetter
@@ -138,14 +138,16 @@ class Neo4jStore:
         return self.connection.attempt(work)
 
     def snapshot(self) -> AbstractContextManager[object]:
-        """Neo4j has no snapshots. But a run is committed with its states, and only a rebuild drops states."""
-        return nullcontext()
+        """Neo4j has no snapshots. But a run is committed with its states, and a rebuild is noticed."""
+        return self._graph.snapshot()
 
     def projects(self) -> list[Project]:
         return sorted(self._projects(None), key=attrgetter("name"))
 
     def project(self, name: str) -> Project | None:
-        return next(self._projects(name), None)
+        found = next(self._projects(name), None)
+        self._graph.begin_again(name, found.generation if found else None)
+        return found
 
     def states(self, project: str, after: int = 0) -> list[State]:
         return list(map(state_from, self._read("states", project, after=after)))

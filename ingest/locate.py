@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from agent_reach.graph import Stop
 from agent_reach.ingest.prepare import Preparer
 from agent_reach.ingest.settings import Choices
 from agent_reach.model import Run
@@ -13,6 +14,7 @@ from agent_reach.reducer.reducer import Reducer, situation_id
 from agent_reach.reducer.situations import Situation, walk
 from agent_reach.reducer.vectors import GistVectors
 from agent_reach.store.opening import existing_project
+from agent_reach.store.pages import in_pages
 from agent_reach.store.protocol import Store
 
 
@@ -22,27 +24,24 @@ class Locator:
     def __init__(self, store: Store, project: str, choices: Choices | None = None) -> None:
         with store.snapshot():
             self._settings = (choices or Choices()).within(existing_project(store, project))
-            trajectories, runs, states = (
-                store.trajectories(project),
-                store.state_runs(project),
-                store.states(project),
-            )
+            # A situation that a stored run met is shown where that run is, even if a nearer state opened later.
+            self._met: dict[str, str] = {}
+            is_split = False
+            for _, stop in _stops(store, project):
+                is_split |= self._met.get(stop.situation, stop.state) != stop.state
+                self._met[stop.situation] = stop.state
+            # Two stored runs may have met it on either side of that opening, so each keeps its own states.
+            self._stored = {
+                (run_id, stop.situation): stop.state
+                for run_id, stop in (_stops(store, project) if is_split else ())
+                if stop.state != self._met.get(stop.situation)
+            }
+            runs, states, count = store.state_runs(project), store.states(project), store.count(project)
         self._preparer = Preparer.of(self._settings)
         self._embedder = Embedder(self._settings.embed_model)
-        self._fold = Fold(states, runs, len(trajectories), self._settings.threshold)
+        self._fold = Fold(states, runs, count, self._settings.threshold)
         self._reducer = Reducer(self._settings.threshold)
         self._reducer.learn(state for state in states if state.id in self._fold.shown)
-        # A situation that a stored run met is shown where that run is, even if a nearer state opened later.
-        self._met = {
-            stop.situation: stop.state for trajectory in trajectories for stop in trajectory.path.stops
-        }
-        # Two stored runs may have met it on either side of that opening, so each keeps its own states.
-        self._stored = {
-            (run.run_id, stop.situation): stop.state
-            for run in trajectories
-            for stop in run.path.stops
-            if stop.state != self._met[stop.situation]
-        }
 
     def locate(self, runs: Sequence[Run]) -> list[list[str | None]]:
         """For each run, the shown state before each decision and then after the last. None where none fits."""
@@ -65,3 +64,10 @@ class Locator:
         return {
             each: self._fold.locate(self._reducer, each, vectors.contexts([each])[0]) for each in situations
         }
+
+
+def _stops(store: Store, project: str) -> Iterator[tuple[str, Stop]]:
+    """Each stop of each stored run, with the run's id, in key order."""
+    for keys in in_pages(store.pages(project).keys):
+        for run in store.trajectories_of(project, keys):
+            yield from ((run.run_id, stop) for stop in run.path.stops)

@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import astuple
 from functools import partial
+from importlib.metadata import version
 from operator import methodcaller
 from typing import Literal, NamedTuple
 
@@ -29,19 +30,20 @@ from agent_reach.reducer.reducer import Reducer, gists_of
 from agent_reach.reducer.vectors import GistVectors
 from agent_reach.store import pages
 from agent_reach.store.bodies import unpack
-from agent_reach.store.deleting import clear_leftovers, discard_rebuild
+from agent_reach.store.deleting import LEFTOVERS, clear_leftovers, discard_rebuild
 from agent_reach.store.opening import existing_project
 from agent_reach.store.protocol import Staging, Store, StoredRun
 from agent_reach.store.run_batches import run_batches, runs_in_batches
+from agent_reach.words import counted
 
 _log = logging.getLogger("agent_reach")
 _CLOCKS_DIFFER_BY = 60
 
 
 class Checkpoint(NamedTuple):
-    """`recipe` is a keyed hash of the settings and the patterns to redact. `start` is where the stage goes on.
+    """`recipe` is a keyed hash of the settings, the patterns to redact and the release.
 
-    The new graph is in use from the stage `switched`.
+    `start` is where the stage goes on. The new graph is in use from the stage `switched`.
     """
 
     generation: str
@@ -52,9 +54,24 @@ class Checkpoint(NamedTuple):
     runs: int = 0
 
 
-def unfinished_rebuild(store: Store, name: str) -> Checkpoint | None:
-    """Of a rebuild that is running, or was interrupted."""
-    return _read(store.checkpoint(name))
+def unfinished_work(store: Store, name: str) -> str | None:
+    """What a person should know of a rebuild or a delete that has not finished."""
+    saved = store.checkpoint(name)
+    if saved == LEFTOVERS:
+        return (
+            f"{name!r} holds a discarded graph. `agent-reach rebuild` or `delete --all` goes on removing it."
+        )
+    if not (reached := _read(saved)):
+        return None
+    graphs = (
+        "The new graph is in use, and the old one may still be stored."
+        if reached.stage == "switched"
+        else "The old graph is in use."
+    )
+    return (
+        f"{name!r} has a rebuild that is running, or was interrupted, after {counted(reached.runs, 'run')}. "
+        f"{graphs} `agent-reach rebuild` with the same options goes on from there."
+    )
 
 
 def rebuild(
@@ -98,9 +115,11 @@ class _Rebuild:
         self._redactor = Redactor(patterns)
         self._preparer, self._embedder = Preparer.of(settings), Embedder(settings.embed_model)
         self._reducer: Reducer | None = None
-        self._at = self._begin(
-            self._redactor.hide("rebuild", json.dumps([astuple(settings), list(patterns)]))
-        )
+        GistVectors(
+            self._embedder, ()
+        )  # A misspelt model must fail before an unfinished rebuild is discarded.
+        recipe = [astuple(settings), list(patterns), version("agent-reachability")]
+        self._at = self._begin(self._redactor.hide(recipe))
 
     def finish(self) -> None:
         stages = {"spans": self._clean_spans, "runs": self._reduce_runs, "arrivals": self._catch_up}
@@ -114,12 +133,14 @@ class _Rebuild:
         self._store.stage(self._name, self._end)
 
     def _begin(self, recipe: str) -> Checkpoint:
-        earlier = unfinished_rebuild(self._store, self._name)
+        earlier = _read(self._store.checkpoint(self._name))
         if earlier and earlier.recipe == recipe:
-            _log.info("Going on with the rebuild that was interrupted after %s runs.", f"{earlier.runs:,}")
+            _log.info(
+                "Going on with the rebuild that was interrupted after %s.", counted(earlier.runs, "run")
+            )
             return earlier
         if earlier:
-            _log.info("An unfinished rebuild had other settings, so this one starts afresh.")
+            _log.info("An unfinished rebuild had other settings or patterns, so this one starts afresh.")
         discard_rebuild(self._store, self._name, partial(self._advance, "Removing an unfinished rebuild"))
         fresh = Checkpoint(uuid.uuid4().hex, recipe, time.time())
 

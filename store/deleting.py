@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import time
 import uuid
@@ -16,6 +17,9 @@ from agent_reach.store.protocol import Staging, Store
 
 Progress = Callable[[int], object]
 """It is told how many runs each batch had."""
+
+LEFTOVERS = ""
+"""The checkpoint of a project that has a graph left to remove, and no rebuild to go on with."""
 
 
 def no_progress(runs: int) -> None:
@@ -57,15 +61,17 @@ def discard_rebuild(store: Store, project: str, progress: Progress = no_progress
 
     def discard(staging: Staging) -> None:
         staging.discard()
-        staging.save(None)
+        staging.save(LEFTOVERS)
 
-    store.stage(project, discard)
-    clear_leftovers(store, project, progress)
+    if store.checkpoint(project) is not None:
+        store.stage(project, discard)
+        clear_leftovers(store, project, progress)
 
 
 def clear_leftovers(store: Store, project: str, progress: Progress = no_progress) -> None:
     while (runs := store.stage(project, methodcaller("clear", pages.BATCH))) is not None:
         progress(runs)
+    store.stage(project, lambda staging: staging.save(None) if staging.checkpoint() == LEFTOVERS else None)
 
 
 def _delete(store: Store, project: str, batches: Iterable[Sequence[str]], progress: Progress) -> int:
@@ -78,8 +84,11 @@ def _delete(store: Store, project: str, batches: Iterable[Sequence[str]], progre
             store.remove_mark(project, key)
         deleted += store.write(project, methodcaller("delete_runs", keys))
         progress(len(keys))
-    # A graph that a rebuild has replaced, but not yet removed, still holds these runs.
-    clear_leftovers(store, project)
+    if store.stage(project, methodcaller("clear", pages.BATCH)) is not None:
+        logging.getLogger("agent_reach").info(
+            "Removing an old graph that a rebuild left, since it holds these runs too."
+        )
+        clear_leftovers(store, project)
     return deleted
 
 
@@ -87,6 +96,7 @@ def _switch_to_no_states(staging: Staging) -> None:
     """States can be too many for one transaction, and a project that has lost only some would be broken."""
     if (project := staging.live.project()) and staging.begin():
         staging.switch(project.settings, uuid.uuid4().hex)
+        staging.save(LEFTOVERS)
 
 
 def _expire(store: Store, project: str, before: float) -> None:

@@ -140,7 +140,10 @@ class Store(Protocol):
         """Whether a `filling` has left part of this project behind. Only another can write to it."""
 
     def snapshot(self) -> AbstractContextManager[object]:
-        """Reads inside see no run whose states they cannot see, if runs are read before states."""
+        """Reads inside see no run whose states they cannot see, if runs are read before states.
+
+        Those since the project was last read are all of its generation, or the block ends in an `UnavailableError`.
+        """
 
     def projects(self) -> list[Project]: ...
 

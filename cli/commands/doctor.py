@@ -112,27 +112,16 @@ def _database(db: str | None, name: str, choices: Choices) -> str:
 
 
 def _advice(db: str | None) -> list[str]:
-    from agent_reach.ingest.rebuild import unfinished_rebuild
+    from agent_reach.ingest.rebuild import unfinished_work
     from agent_reach.reducer.vectors import READS_REFUSALS
     from agent_reach.store.opening import open_store
 
     try:
         with closing(open_store(db, create=False)) as store:
             projects = store.projects()
-            rebuilds = {each.name: unfinished_rebuild(store, each.name) for each in projects}
+            unfinished = [note for each in projects if (note := unfinished_work(store, each.name))]
     except StoreError:  # The database has a check of its own.
         return []
-    unfinished = [
-        f"{name!r} has a rebuild that is running, or was interrupted, after {counted(reached.runs, 'run')}. "
-        + (
-            "The new graph is in use, and the old one is still stored. "
-            if reached.stage == "switched"
-            else "The old graph is in use. "
-        )
-        + "`agent-reach rebuild` with the same options goes on from there."
-        for name, reached in rebuilds.items()
-        if reached
-    ]
     return unfinished + [
         f"{each.name!r} was made by an earlier release. It keeps its reducer and error rules, which count no refusal "
         "in prose as a failed call, until `agent-reach rebuild`. Expected calls arrive when its files are ingested again."

@@ -77,5 +77,5 @@ def _from_store(db: str | None, project: str, choices: Choices) -> tuple[list[Ru
 
     with closing(open_store(db, create=False)) as store:
         settings = choices.over(existing_project(store, project).settings)
-        keys = [trajectory.key for trajectory in store.trajectories(project)[:_MOST_RUNS]]
+        keys = store.pages(project).keys("", _MOST_RUNS)
         return [unpack(body) for _, body in store.bodies(project, keys)], settings

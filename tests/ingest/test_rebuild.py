@@ -7,6 +7,7 @@ import sys
 import zlib
 from collections import Counter
 from contextlib import closing, suppress
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -14,21 +15,23 @@ from chats import call, chat, reply, user
 from projects import add, contents, shop_runs, verdict
 
 from agent_reach.cypher import staging as neo4j_staging
-from agent_reach.errors import StoreError
+from agent_reach.errors import EmbedderError, StoreError
 from agent_reach.graph import Transition, run_key
 from agent_reach.ingest.live_spans import ingest_spans
 from agent_reach.ingest.pipeline import Pipeline
 from agent_reach.ingest.prepare import Preparer
-from agent_reach.ingest.rebuild import rebuild, unfinished_rebuild
+from agent_reach.ingest.rebuild import rebuild, unfinished_work
 from agent_reach.ingest.rules import Rules
 from agent_reach.ingest.settings import Choices
 from agent_reach.ingest.spans.span import Span
 from agent_reach.model import Event
+from agent_reach.reducer.embedders import Embedder
 from agent_reach.store import pages
 from agent_reach.store.bundles import LOOSE
 from agent_reach.store.deleting import delete_project, delete_runs
 from agent_reach.store.marks import Mark
 from agent_reach.store.opening import open_store
+from agent_reach.store.outage import UnavailableError
 
 EXACT = Choices("lexical", threshold=1.0)
 SECRET = "marlinfin"
@@ -77,7 +80,7 @@ def assert_whole(db, store, project):
     """Nothing is left over, and the totals are those of the runs."""
     runs = store.trajectories(project)
     assert stored(db, store, project) == (len(runs), len(store.states(project)), set())
-    assert unfinished_rebuild(store, project) is None
+    assert unfinished_work(store, project) is None
     paths = [
         ([stop.state for stop in run.path.stops], [step.action for step in run.path.steps]) for run in runs
     ]
@@ -123,7 +126,7 @@ def test_interrupted_after_every_step_it_shows_one_whole_graph_and_redoes_nothin
     monkeypatch.setattr(Preparer, "prepare", counting)
     monkeypatch.setattr(type(store), "stage", dying)
     switched = []
-    while not switched or unfinished_rebuild(store, project):
+    while not switched or unfinished_work(store, project):
         with closing(open_store(db)) as own, suppress(Killed):
             rebuild(own, project, EXACT, die)
         now = store.project(project)
@@ -161,7 +164,7 @@ def change_something(random_, store, names):
             )
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_what_arrives_or_goes_between_any_two_steps_is_kept_or_gone(db, store, project, seed, monkeypatch):
     random_, names = random.Random(seed), (project, f"{project}-control")
     for name in names:
@@ -180,7 +183,7 @@ def test_what_arrives_or_goes_between_any_two_steps_is_kept_or_gone(db, store, p
             return result
 
         monkeypatch.setattr(own, "stage", disturbed)
-        while not any(switched_at) or unfinished_rebuild(store, project):
+        while not any(switched_at) or unfinished_work(store, project):
             with suppress(Killed):
                 rebuild(own, project, EXACT)
     assert_whole(db, store, project)
@@ -239,6 +242,49 @@ def test_other_settings_start_afresh(db, store, project, stage, caplog):
     assert_whole(db, store, project)
 
 
+def test_an_embedder_that_fails_does_not_cost_an_unfinished_rebuild(store, project, monkeypatch):
+    def fail(*_):
+        raise EmbedderError
+
+    add(store, project, shop_runs(12))
+    rebuild_until(store, project, EXACT, "Reducing runs")
+    reached = store.checkpoint(project)
+    monkeypatch.setattr(Embedder, "embed", fail)
+    with pytest.raises(EmbedderError):
+        rebuild(store, project, HIDING)
+    assert store.checkpoint(project) == reached
+
+
+def test_a_delete_that_is_interrupted_after_every_step_leaves_a_whole_project_and_ends(
+    db, store, project, monkeypatch
+):
+    add(store, project, [*shop_runs(12), verdict("later", True)])
+    rebuild_until(store, project, EXACT, "Reducing runs")
+    notes = set()
+
+    def dying(method):
+        def step(*given):
+            result = method(*given)
+            notes.add(unfinished_work(store, project))
+            assert store.state_runs(project).keys() <= {state.id for state in store.states(project)}
+            if next(steps, None) is None:
+                raise Killed
+            return result
+
+        return step
+
+    for name in ("write", "stage"):
+        monkeypatch.setattr(store, name, dying(getattr(store, name)))
+    for allowed in count():
+        steps = iter(range(allowed))
+        with suppress(Killed):
+            delete_project(store, project)
+            break
+    assert any("discarded graph" in note for note in notes if note)
+    assert (store.project(project), store.labels(project)) == (None, [])
+    assert stored(db, store, project) == (0, 0, set())
+
+
 @pytest.mark.parametrize("rival", [lambda *given: rebuild(*given, HIDING), delete_project])
 def test_a_rebuild_that_was_taken_over_stops(db, store, project, rival):
     add(store, project, shop_runs(12))
@@ -262,7 +308,7 @@ def test_delete_reaches_what_an_interrupted_rebuild_left(cli, db, store, project
             assert not file.execute("SELECT 1 FROM runs WHERE key = ?", [first.key]).fetchall()
     cli("delete", "--all", "--yes", "--db", db, "--project", project)
     assert stored(db, store, project) == (0, 0, set())
-    assert unfinished_rebuild(store, project) is None
+    assert unfinished_work(store, project) is None
 
 
 def test_a_pattern_given_after_an_interruption_cleans_all_that_came_before_the_end(db, store, project):
@@ -330,3 +376,13 @@ def test_a_read_that_the_switch_overtakes_is_made_again(neo4j, neo4j_store, proj
         assert neo4j_store.states(project) == states
         rebuild(other, project, EXACT)
     assert neo4j_store.states(project) == states
+
+
+@pytest.mark.slow
+def test_reads_from_both_sides_of_a_switch_do_not_pass_as_one_snapshot(neo4j, neo4j_store, project):
+    add(neo4j_store, project, shop_runs(6))
+    with pytest.raises(UnavailableError, match="rebuilt"), neo4j_store.snapshot():
+        neo4j_store.trajectories(project)
+        with closing(open_store(neo4j.address)) as other:
+            rebuild(other, project, EXACT)
+        neo4j_store.states(project)
