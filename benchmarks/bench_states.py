@@ -28,8 +28,9 @@ from agent_reach.workers.services.control import start, stop
 from agent_reach.workers.services.definitions import NEO4J
 from agent_reach.workers.services.site import DEFAULT_PORTS, load_site
 
-CALLS = 6
-LEXICAL = Choices("lexical")
+CALLS = 4
+# At the usual threshold some results would join the one before them, which is part of their context.
+LEXICAL = Choices("lexical", threshold=0.8)
 _chance = random.Random(0)
 
 

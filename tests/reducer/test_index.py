@@ -16,7 +16,7 @@ from agent_reach.store.sqlite import SqliteStore
 WORDS = "kettle parcel refund train violin fence tablet volcano rice match module garden".split()
 
 
-def test_past_the_exact_members_a_near_vector_is_still_found_and_a_far_one_is_not():
+def test_in_a_large_group_a_near_vector_is_still_found_and_a_far_one_is_not():
     chance = np.random.default_rng(0)
 
     def noise(rows):
