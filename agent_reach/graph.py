@@ -17,10 +17,11 @@ REPLY = "reply"
 MALFORMED_REPLY = "malformed_reply"
 """A reply that the agent's harness refused is recorded as a failed call of this name."""
 
+_ascii_json = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
+
 
 def stable_id(prefix: str, *parts: Any, length: int = 16) -> str:
-    text = json.dumps(parts, separators=(",", ":"))
-    return prefix + hashlib.sha256(text.encode()).hexdigest()[:length]
+    return prefix + hashlib.sha256(_ascii_json(parts).encode()).hexdigest()[:length]
 
 
 def run_key(version: str | None, run_id: str) -> str:

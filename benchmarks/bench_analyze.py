@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import gzip
 import json
 import subprocess
@@ -25,6 +26,12 @@ def analyze(path: Path, tries: int = 1) -> Measured:
                 run_timed([AGENT_REACH, "analyze", path], {"AGENT_REACH_CACHE": folder}, Path(folder))
             )
     return sorted(measured)[tries // 2]
+
+
+def compile_sources() -> None:
+    """As installing does, and did for the peer. With PYTHONDONTWRITEBYTECODE set, each start would compile them again."""
+    for package in ROOT.glob("*/__init__.py"):
+        compileall.compile_dir(package.parent, quiet=1)
 
 
 def peer_program() -> Path:
@@ -53,6 +60,7 @@ def main() -> None:
     targets = Targets()
     airline, sql = corpus("tau-airline/gpt-4o-airline.json"), corpus("intercode-sql")
     fetch_model()
+    compile_sources()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         one = write_copies(sql, folder / "one.jsonl", 1)
@@ -61,9 +69,9 @@ def main() -> None:
         turns = [(run_timed(command, cwd=folder), analyze(one)) for _ in range(5)]
         peer, small = (sorted(side)[2] for side in zip(*turns, strict=True))
         targets.check(
-            "intercode-sql no slower than traceroutine",
-            f"{small.seconds:.1f} s against {peer.seconds:.1f} s",
-            small.seconds <= peer.seconds,
+            "intercode-sql in at most 0.8 of traceroutine's time",
+            f"{small.seconds / peer.seconds:.2f} ({small.seconds:.1f} s against {peer.seconds:.1f} s)",
+            small.seconds <= 0.8 * peer.seconds,
         )
         targets.check("intercode-sql in under 1 GB", f"{small.megabytes:.0f} MB", small.megabytes < 1024)
         large = analyze(write_copies(sql, folder / "ten.jsonl", 10))

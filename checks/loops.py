@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -64,7 +64,12 @@ def stuck_loops(
     attempts = list(
         _attempts(events, pairs, {tool_name(tool): tool for tool in tools}, writes or WriteRules())
     )
-    tries = Counter(attempt.action for attempt in attempts)
+    heard: defaultdict[Hashable, list[str]] = defaultdict(list)
+    for attempt in attempts:
+        heard[attempt.action].append(attempt.result)
+    repeated = {action: _steadied(texts) for action, texts in heard.items() if len(texts) >= STUCK_REPEATS}
+    if not repeated:
+        return {}
     # For each action, its places by result and by how much progress had been made.
     stretches: defaultdict[Hashable, defaultdict[tuple[str, int], list[Place]]] = defaultdict(
         lambda: defaultdict(list)
@@ -78,8 +83,8 @@ def stuck_loops(
             calls.add(attempt.action)
         if attempt.is_effect:
             effects.add(attempt.action)
-        if tries[attempt.action] >= STUCK_REPEATS:
-            result = steady(attempt.result)
+        if steadied := repeated.get(attempt.action):
+            result = steadied[attempt.result]
             if (attempt.action, result) not in results:
                 results.add((attempt.action, result))
                 stretches[attempt.action].clear()
@@ -104,10 +109,20 @@ def _steady_short(text: str) -> str:
     return _VARYING.sub("#", text).strip()
 
 
+def _steadied(results: Sequence[str]) -> dict[str, str]:
+    """What to compare each result by. Where all are the very same, nothing need be taken out."""
+    distinct = set(results)
+    return {text: steady(text) if len(distinct) > 1 else text for text in distinct}
+
+
 def _could_loop(events: Sequence[Event], pairs: Mapping[int, tuple[int, int]]) -> bool:
-    names = Counter(events[index].calls[position].name for index, position in pairs.values())
-    replies = sum(event.role == "assistant" and not event.calls for event in events)
-    return max(replies, max(names.values(), default=0)) >= STUCK_REPEATS
+    names: dict[str, int] = {}
+    for index, position in pairs.values():
+        name = events[index].calls[position].name
+        names[name] = names.get(name, 0) + 1
+        if names[name] >= STUCK_REPEATS:
+            return True
+    return sum(event.role == "assistant" and not event.calls for event in events) >= STUCK_REPEATS
 
 
 def _attempts(

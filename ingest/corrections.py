@@ -9,7 +9,7 @@ from dataclasses import replace
 from agent_reach.graph import Settings, Step, run_key
 from agent_reach.ingest.prepare import Prepared
 from agent_reach.model import RECORDED
-from agent_reach.reducer.vectors import REDUCER_VERSION
+from agent_reach.reducer.version import REDUCER_VERSION
 from agent_reach.store.protocol import Store, Transaction
 
 

@@ -18,7 +18,7 @@ from agent_reach.ingest.rules import Rules
 from agent_reach.ingest.spans.fields import listed
 from agent_reach.model import Event, Label, Run
 from agent_reach.reducer.situations import Walk, walk
-from agent_reach.reducer.vectors import READS_REFUSALS, REDUCER_VERSION
+from agent_reach.reducer.version import READS_REFUSALS, REDUCER_VERSION
 from agent_reach.store.bodies import pack
 from agent_reach.store.protocol import StoredRun
 

@@ -8,7 +8,7 @@ from agent_reach.errors import InputError, StoreError
 from agent_reach.graph import Project, Settings
 from agent_reach.ingest.rules import Rules
 from agent_reach.reducer.embedders import DEFAULT_MODEL, canonical_model, default_threshold
-from agent_reach.reducer.vectors import REDUCER_VERSION
+from agent_reach.reducer.version import REDUCER_VERSION
 
 DEFAULT_PROJECT = "default"
 

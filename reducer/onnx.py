@@ -6,6 +6,7 @@ import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -59,10 +60,15 @@ def fetch_model() -> None:
 
 def model_file(name: str) -> str:
     """A file of the model. The network is used only if it is not on this machine yet."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    # The cache's documented layout. Asking the library would import its HTTP client, which takes 0.2 s.
+    cached = Path(HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}", "snapshots", _REVISION, name)
+    with suppress(OSError):
+        if cached.is_file():
+            return str(cached)
     from huggingface_hub import hf_hub_download
 
-    with suppress(FileNotFoundError):
-        return str(hf_hub_download(REPOSITORY, name, revision=_REVISION, local_files_only=True))
     logging.getLogger("agent_reach").info("Downloading %s of %s, once.", name, REPOSITORY)
     try:
         return str(hf_hub_download(REPOSITORY, name, revision=_REVISION))

@@ -15,11 +15,6 @@ from agent_reach.reducer.gists import essence
 from agent_reach.reducer.lexical import Vectors, hashed, unit, words
 from agent_reach.reducer.situations import Situation
 
-REDUCER_VERSION = 2
-READS_REFUSALS = 2
-"""The first version in which a refusal in prose is a failed call. Gists and vectors are as in version 1."""
-"""Raise it with any change to gists, situations or vectors: projects then ask for a rebuild."""
-
 _WORD_SIZE = 256
 _TAG_SIZE = 64
 _FADE = 0.8  # How much less each earlier action counts.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from agent_reach.graph import (
     EVERYTHING,
@@ -18,11 +18,13 @@ from agent_reach.graph import (
     Wording,
 )
 from agent_reach.model import Expectation, Label, Verdict, resolve_verdict
-from agent_reach.store.algorithms import GraphAlgorithms
 from agent_reach.store.bundles import BundleReader, Bundles
 from agent_reach.store.census import CensusShelf
 from agent_reach.store.marks import Mark
 from agent_reach.store.pages import Pages
+
+if TYPE_CHECKING:  # NetworkX and SciPy would double the time that a child takes to start preparing runs.
+    from agent_reach.store.algorithms import GraphAlgorithms
 
 T = TypeVar("T")
 

@@ -15,7 +15,7 @@ from agent_reach.analysis.view import GraphView, make_view
 from agent_reach.errors import InputError
 from agent_reach.graph import Checked, Path, Trajectory
 from agent_reach.reducer.fold import Fold
-from agent_reach.reducer.vectors import READS_REFUSALS
+from agent_reach.reducer.version import READS_REFUSALS
 
 
 def join(before: Side, after: Side) -> tuple[GraphView, bool]:

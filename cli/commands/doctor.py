@@ -113,7 +113,7 @@ def _database(db: str | None, name: str, choices: Choices) -> str:
 
 def _advice(db: str | None) -> list[str]:
     from agent_reach.ingest.rebuild import unfinished_work
-    from agent_reach.reducer.vectors import READS_REFUSALS
+    from agent_reach.reducer.version import READS_REFUSALS
     from agent_reach.store.opening import open_store
 
     try:

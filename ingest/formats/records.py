@@ -68,10 +68,10 @@ def _wrapped(value: Any, depth: int = 0) -> list[Any] | None:
 
 def _is_empty_page(value: Any) -> bool:
     """The last page of an API's answer often holds nothing."""
-    if not isinstance(value, Mapping) or format_of(value):
+    if not isinstance(value, Mapping):
         return False
     held = [value[key] for key in _WRAPPERS if key in value]
-    return bool(held) and all(each == [] for each in held)
+    return bool(held) and all(each == [] for each in held) and not format_of(value)
 
 
 def _in_trace(span: Any, trace_id: Any) -> Any:
