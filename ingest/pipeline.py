@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Literal, Protocol
@@ -130,12 +130,17 @@ class Pipeline:
                 offer(_embedded(prepared))
                 prepared += made
             prepared.sort(key=lambda each: each.run.trajectory.key)
-            tally = _tally(self._merge([], labels, settings))
-            offer(_embedded(prepared[:BATCH]))
-            for start in range(0, len(prepared), BATCH):
-                offer(_embedded(prepared[start + BATCH : start + 2 * BATCH]))
-                tally += _tally(self._merge(prepared[start : start + BATCH], [], settings))
-        return tally
+            tally: Tally = Counter()
+            start = 0
+            with suppress(_Moved):
+                self._merge([], labels, settings)
+                offer(_embedded(prepared[:BATCH]))
+                for start in range(0, len(prepared), BATCH):
+                    offer(_embedded(prepared[start + BATCH : start + 2 * BATCH]))
+                    tally += _tally(self._merge(prepared[start : start + BATCH], [], settings))
+                return tally
+        # A rebuild has switched to other settings, or another process has stored a part of one of these runs.
+        return tally + self.ingest(chain(labels, (each.recorded() for each in prepared[start:])))
 
     def ingest_files(self, items: Iterable[Addition]) -> Tally:
         """In key order, as `analyze` does, so that both give the same findings. Memory bounds each sorted window."""

@@ -19,7 +19,7 @@ from agent_reach.ingest.spans.fields import listed
 from agent_reach.model import Event, Label, Run
 from agent_reach.reducer.situations import Walk, walk
 from agent_reach.reducer.version import READS_REFUSALS, REDUCER_VERSION
-from agent_reach.store.bodies import pack
+from agent_reach.store.bodies import pack, unpack
 from agent_reach.store.protocol import StoredRun
 
 _SPENT = attrgetter("input_tokens", "output_tokens", "cost", "time", "duration")
@@ -34,6 +34,13 @@ class Prepared(NamedTuple):
     walk: Walk
     labels: tuple[Label, ...]
     former_ids: tuple[str, ...] = ()
+
+    def recorded(self) -> Run:
+        """The run that it was made from, to be prepared again."""
+        run = unpack(self.run.body)
+        former = {FORMER_IDS: list(self.former_ids)} if self.former_ids else {}
+        verdicts = {label.source: label.success for label in self.labels}
+        return replace(run, verdicts=verdicts, metadata={**run.metadata, **former})
 
 
 class Preparer:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from chats import call, chat, reply, user
-from projects import add, contents, shop_runs, verdict
+from projects import add, contents, read, shop_runs, verdict
 
 from agent_reach.cypher import staging as neo4j_staging
 from agent_reach.errors import EmbedderError, StoreError
@@ -214,6 +214,20 @@ def test_runs_that_never_stop_coming_do_not_put_off_the_switch(db, store, projec
     monkeypatch.setattr(store, "stage", after_one_more)
     assert rebuild(store, project, EXACT) == 60 - len(list(later))
     assert_whole(db, store, project)
+
+
+def test_an_ingest_of_files_goes_on_with_the_settings_that_a_rebuild_switches_to(store, project, monkeypatch):
+    monkeypatch.setattr("agent_reach.ingest.pipeline.BATCH", 5)
+    runs, control = [*shop_runs(18), verdict("r0", False, source="person")], f"{project}-control"
+    add(store, project, runs[:1])
+    batches = count()
+    pipeline = Pipeline(
+        store, project, progress=lambda _: next(batches) == 1 and rebuild(store, project, EXACT)
+    )
+    assert pipeline.ingest_files(read(runs)) == {"added": 17, "unchanged": 1}
+    Pipeline(store, control, EXACT).ingest_files(read(runs))
+    assert store.runs(project, store.keys(project)) == store.runs(control, store.keys(control))
+    assert set(store.labels(project)) == set(store.labels(control))
 
 
 def test_a_step_that_is_run_twice_counts_once(db, store, project, monkeypatch):
