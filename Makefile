@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 FOLDERS := analysis api checks cli cypher ingest migrations reducer regression report runtime scheduler store webapp workers
 
-.PHONY: demo install typed lint quick test test-current-neo4j bench up down lock system
+.PHONY: demo install typed lint quick test test-current-neo4j bench bench-huge up down lock system
 
 demo: .venv/.plain  ## Analyse the scripted shop agent and write report.html.
 	@mkdir -p build
@@ -30,6 +30,9 @@ test-current-neo4j: system install  ## The store's contract on the newest Neo4j,
 
 bench: system install  ## Every benchmark, or those named: make bench ONLY=analyze
 	@status=0; for file in benchmarks/bench_$(or $(ONLY),*).py; do $(BIN)/python $$file || status=1; done; exit $$status
+
+bench-huge: system install  ## The benchmark of scale, with 500,000 runs too.
+	$(BIN)/python benchmarks/bench_scale.py --huge
 
 up: .venv/.platform  ## Start the platform.
 	@sh deploy/system-packages.sh platform

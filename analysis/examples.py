@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
+import numpy as np
+
 from agent_reach.analysis.causes.side_by_side import Column, columns
 from agent_reach.analysis.findings.finding import Finding
 from agent_reach.analysis.metrics.states import ShownState
@@ -89,7 +91,7 @@ def comparisons(
     store: Store, project: Project, view: GraphView, runs: Sequence[int]
 ) -> dict[int, Comparison]:
     """For each of these runs that has a cause, and has not been replaced since the analysis."""
-    causes = {run: cause for run in runs if (cause := view.causes[run])}
+    causes = {run: cause for run, cause in zip(runs, view.causes_of(runs), strict=True) if cause}
     keys = {key for run, cause in causes.items() for key in (view.trajectories[run].key, cause.trial) if key}
     stored = {each.trajectory.key: each for each in store.runs(project.name, sorted(keys))}
 
@@ -123,7 +125,8 @@ def exchanges_at(
 def load_runs(store: Store, analysis: ProjectAnalysis, indexes: Iterable[int]) -> dict[int, Run]:
     """The runs' text, with the statuses that the analysis gave their results."""
     trajectories = analysis.view.trajectories
-    index_of = {trajectories[index].key: index for index in indexes}
+    wanted = list(indexes)
+    index_of = {run.key: index for index, run in zip(wanted, analysis.view.read(wanted), strict=True)}
     return {
         index_of[trajectory.key]: readable(analysis.project, body)
         for trajectory, _, body in store.runs(analysis.project.name, list(index_of))
@@ -138,8 +141,10 @@ def readable(project: Project, body: bytes) -> Run:
 def state_places(view: GraphView, state: ShownState) -> dict[str, list[Place]]:
     """From a sample of its runs: "typical" visits, and "borderline" ones, which are least like those."""
     seen: defaultdict[str, list[Place]] = defaultdict(list)
-    for run in state.runs[:: 1 + len(state.runs) // _SAMPLED].tolist():
-        stops = view.trajectories[run].path.stops
+    runs = view.some_of(state.runs)
+    runs = runs[:: 1 + len(runs) // _SAMPLED]
+    for run, trajectory in zip(runs.tolist(), view.read(runs), strict=True):
+        stops = trajectory.path.stops
         met = {
             stops[stop].gist: stop
             for stop, each in reversed(list(enumerate(view.routes[run])))
@@ -171,14 +176,12 @@ def state_places(view: GraphView, state: ShownState) -> dict[str, list[Place]]:
 
 def finding_places(view: GraphView, finding: Finding) -> list[Place]:
     """Failed runs that meet it in the usual place come first, each from another task."""
-
-    def unusualness(place: Place) -> tuple[bool, bool, int]:
-        run, stop = place
-        return not view.outcomes.failed[run], view.routes[run][stop] != finding.state, run
-
+    first = finding.first
+    usual = view.visits.is_at(first, finding.state)
     by_task: dict[int, Place] = {}
-    for place in sorted(islice(finding.first.items(), 10 * _SAMPLED), key=unusualness):
-        by_task.setdefault(int(view.outcomes.tasks[place[0]]), place)
+    for at in np.lexsort((~usual, ~view.outcomes.failed[first.runs]))[: 10 * _SAMPLED].tolist():
+        run = int(first.runs[at])
+        by_task.setdefault(int(view.outcomes.tasks[run]), (run, int(first.numbers[at])))
     return list(by_task.values())[:_EXAMPLES]
 
 
@@ -225,14 +228,20 @@ def _preparer(settings: Settings) -> Preparer:
 def _state_places(view: GraphView) -> dict[str, list[Place]]:
     """One example each of a state's most typical gists, or of its only one from several runs."""
     seen: defaultdict[tuple[str, str], list[Place]] = defaultdict(list)
-    for run, (trajectory, route) in enumerate(zip(view.trajectories, view.routes, strict=True)):
+    for run, trajectory, route in zip(
+        view.sampled.tolist(), view.sample.trajectories, view.sample.routes, strict=True
+    ):
         for stop, state in enumerate(route):
             places = seen[state, trajectory.path.stops[stop].gist]
             if len(places) < _EXAMPLES and (not places or places[-1][0] != run):
                 places.append((run, stop))
+    typical = {
+        state: _in_turn([seen[state, gist] for gist in view.gists[state][:_EXAMPLES]])
+        for state in view.visits.states
+    }
     return {
-        state: _in_turn([seen[state, gist] for gist in gists[:_EXAMPLES]])
-        for state, gists in view.gists.items()
+        state: places or list(islice(view.visits.first(state).pairs(), 1))
+        for state, places in typical.items()
     }
 
 

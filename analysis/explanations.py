@@ -4,30 +4,42 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
+from agent_reach.analysis.by_run import Runs
 from agent_reach.analysis.view import GraphView
 from agent_reach.graph import Cause
 from agent_reach.model import Flag
 
 
-def explanations(view: GraphView, whole: GraphView | None = None) -> list[dict[str, Any]]:
-    """In order of version and run id. Risks come from the `whole` project, so that no filter changes them."""
-    whole = whole or view
-    risks, places = whole.risks, {run.key: place for place, run in enumerate(whole.trajectories)}
-    runs = sorted(
-        zip(view.trajectories, view.causes, strict=True),
-        key=lambda each: (each[0].version or "", each[0].run_id),
-    )
-    return [
-        {
-            "run_id": run.run_id,
-            "version": run.version,
-            "risk": round(float(risks.chances[places[run.key]]), 6),
-            "risk_reasons": risks.reasons(places[run.key]),
-            "flags": list(map(flag_json, run.checked.flags)),
-            "cause": cause_json(cause),
-        }
-        for run, cause in runs
-    ]
+def explanations(
+    view: GraphView, whole: GraphView | None = None, runs: Runs | None = None
+) -> list[dict[str, Any]]:
+    """Of these runs or of all, in order of version and run id.
+
+    Risks come from the `whole` project, so that no filter changes them.
+    """
+    whole, runs = whole or view, np.arange(len(view.trajectories)) if runs is None else runs
+    lines = []
+    for asked, risks, places in whole.risks_of(places_in(whole, view, runs)):
+        own = runs[asked]
+        lines += [
+            {
+                "run_id": run.run_id,
+                "version": run.version,
+                "risk": round(float(risks.chances[place]), 6),
+                "risk_reasons": risks.reasons(place),
+                "flags": list(map(flag_json, run.checked.flags)),
+                "cause": cause_json(cause),
+            }
+            for run, cause, place in zip(view.read(own), view.causes_of(own), places.tolist(), strict=True)
+        ]
+    return sorted(lines, key=lambda line: (line["version"] or "", line["run_id"]))
+
+
+def places_in(whole: GraphView, view: GraphView, runs: Runs) -> Runs:
+    """Where the whole project has these runs of a view of it."""
+    return whole.counts.find(view.counts["key"][runs])
 
 
 def flag_json(flag: Flag) -> dict[str, Any]:

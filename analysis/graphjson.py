@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import base64
+import json
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -10,6 +12,7 @@ from agent_reach.analysis.agent_setup import Setup
 from agent_reach.analysis.explanations import cause_json
 from agent_reach.analysis.metrics.states import ShownState, ShownTransition
 from agent_reach.analysis.project import ProjectAnalysis
+from agent_reach.analysis.view import GraphView
 from agent_reach.graph import Cause, Checked, Trajectory
 
 GRAPH_FORMAT_VERSION = 1
@@ -17,9 +20,25 @@ GRAPH_FORMAT_VERSION = 1
 
 def graph_json(analysis: ProjectAnalysis, setup: Setup | None = None) -> dict[str, Any]:
     """graph.schema.json, beside this module, describes it."""
+    return _graph(analysis, setup) | {"runs": list(_runs(analysis.view))}
+
+
+def graph_json_text(analysis: ProjectAnalysis, setup: Setup | None) -> Iterator[str]:
+    """The same as text, a run at a time, so that a project of any size fits in memory."""
+    dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+    yield dumps(_graph(analysis, setup)).removesuffix("}") + ', "runs": ['
+    for place, run in enumerate(_runs(analysis.view)):
+        yield ", " * bool(place) + dumps(run)
+    yield "]}\n"
+
+
+def _runs(view: GraphView) -> Iterator[dict[str, Any]]:
+    return (_run(*each) for each in zip(view.trajectories, view.routes, view.causes, strict=True))
+
+
+def _graph(analysis: ProjectAnalysis, setup: Setup | None) -> dict[str, Any]:
     view, settings = analysis.view, analysis.project.settings
-    visited = {stop.state for trajectory in view.trajectories for stop in trajectory.path.stops}
-    used = {step.wording for trajectory in view.trajectories for step in trajectory.path.steps}
+    visited = {word for word, visits in zip(view.counts.words, view.visits.fine, strict=True) if visits}
     return {
         "format_version": GRAPH_FORMAT_VERSION,
         "project": analysis.project.name,
@@ -47,9 +66,8 @@ def graph_json(analysis: ProjectAnalysis, setup: Setup | None = None) -> dict[st
         "wordings": [
             asdict(wording) | {"vector": base64.b64encode(wording.vector).decode()}
             for wording in view.wordings
-            if wording.id in used
+            if view.counts.having(("wording", wording.id))
         ],
-        "runs": [_run(*each) for each in zip(view.trajectories, view.routes, view.causes, strict=True)],
     }
 
 

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from agent_reach.analysis.by_run import Runs, mask_of
 from agent_reach.analysis.rates import Rate, rate
 from agent_reach.graph import Trajectory
+from agent_reach.model import ENDINGS, VERDICTS
 
 Basis = Literal["verdicts", "mixed", "trouble"]
-Runs = NDArray[np.intp]
-"""Indexes into the trajectories."""
+BAD_ENDINGS = frozenset({"gave_up", "timeout", "max_turns", "error"})
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,24 @@ class Outcomes:
         """What a failed run is called on this basis."""
         return {"verdicts": "failed", "mixed": "failed or troubled", "trouble": "troubled"}[self.basis]
 
+    @cached_property
+    def totals(self) -> tuple[int, int]:
+        """How many runs are counted, and how many of them failed."""
+        return int(self.counted.sum()), int(self.failed.sum())
+
+    @cached_property
+    def all_tasks(self) -> int:
+        return int(self.tasks.max(initial=-1)) + 1
+
+    def count_tasks(self, runs: Runs) -> int:
+        return int(mask_of(self.tasks[runs], self.all_tasks).sum())
+
+    def only(self, runs: Runs) -> Outcomes:
+        """Of these runs, on the basis that all were judged on."""
+        counted, failed, troubled = self.counted[runs], self.failed[runs], self.troubled[runs]
+        tasks = np.unique(self.tasks[runs], return_inverse=True)[1]
+        return Outcomes(self.basis, counted, failed, troubled, self.bad_endings, tasks)
+
     def failure_rate(self, runs: Runs | None = None) -> Rate:
         chosen = np.flatnonzero(self.counted) if runs is None else runs[self.counted[runs]]
         return rate(self.failed[chosen], self.tasks[chosen])
@@ -45,23 +65,31 @@ class Outcomes:
 
 
 def judge(trajectories: Sequence[Trajectory]) -> Outcomes:
-    bad_endings = {"gave_up", "timeout", "max_turns", "error"}
-    # Falling silent is trouble only for an agent that usually finishes.
-    if 2 * sum(trajectory.ending != "unfinished" for trajectory in trajectories) > len(trajectories):
-        bad_endings.add("unfinished")
-    troubled = np.array(
-        [trajectory.ending in bad_endings or trajectory.looping for trajectory in trajectories], bool
+    return judge_columns(
+        np.array([ENDINGS.index(trajectory.ending) for trajectory in trajectories], np.int8),
+        np.array([VERDICTS.index(trajectory.verdict) for trajectory in trajectories], np.int8),
+        np.array([trajectory.looping for trajectory in trajectories], bool),
+        numbered(trajectory.task_id or (trajectory.key,) for trajectory in trajectories),
     )
-    failures = np.array([trajectory.verdict == "failure" for trajectory in trajectories], bool)
-    known = np.array([trajectory.verdict != "unknown" for trajectory in trajectories], bool)
-    tasks = numbered(trajectory.task_id or (trajectory.key,) for trajectory in trajectories)
+
+
+def judge_columns(
+    endings: NDArray[np.int8], verdicts: NDArray[np.int8], looping: NDArray[np.bool_], tasks: NDArray[np.intp]
+) -> Outcomes:
+    """Endings and verdicts are given as places in `ENDINGS` and `VERDICTS`."""
+    bad_endings = BAD_ENDINGS
+    # Falling silent is trouble only for an agent that usually finishes.
+    if 2 * np.count_nonzero(endings != ENDINGS.index("unfinished")) > len(endings):
+        bad_endings |= {"unfinished"}
+    troubled = np.array([ending in bad_endings for ending in ENDINGS])[endings] | looping
+    failures, known = verdicts == VERDICTS.index("failure"), verdicts != VERDICTS.index("unknown")
 
     # Where only failures are ever reported, the runs without a verdict are the ones to compare them with.
-    if known.any() and 2 * known.sum() >= len(trajectories) and (known.all() or (known & ~failures).any()):
-        return Outcomes("verdicts", known, failures, troubled, frozenset(bad_endings), tasks)
+    if known.any() and 2 * known.sum() >= len(known) and (known.all() or (known & ~failures).any()):
+        return Outcomes("verdicts", known, failures, troubled, bad_endings, tasks)
     basis: Basis = "mixed" if known.any() else "trouble"
     failed = failures | (troubled & ~known)
-    return Outcomes(basis, np.ones(len(trajectories), bool), failed, troubled, frozenset(bad_endings), tasks)
+    return Outcomes(basis, np.ones(len(known), bool), failed, troubled, bad_endings, tasks)
 
 
 def numbered(names: Iterable[Hashable]) -> NDArray[np.intp]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from agent_reach.analysis.causes.expectations import unknown_expected_tools
 from agent_reach.analysis.findings.finding import Finding
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.risk.estimate import HOW_TO_ESTIMATE
@@ -30,7 +29,7 @@ _GROUNDS = {
 def basis_note(view: GraphView) -> str:
     """What the figures rest on, and how to improve on it."""
     outcomes, runs = view.outcomes, len(view.trajectories)
-    unknown = sum(trajectory.verdict == "unknown" for trajectory in view.trajectories)
+    unknown = int(view.with_verdict("unknown").sum())
     if outcomes.basis == "verdicts":
         if unknown:
             return f"Based on verdicts. Rates leave out {counted(unknown, 'run')} without one. {HOW_TO_JUDGE}"
@@ -46,16 +45,32 @@ def basis_note(view: GraphView) -> str:
 
 def explained_note(view: GraphView) -> str:
     """How far the failures are explained, and what would explain more. Empty where there are none."""
-    failures, sure, guessed, unexplained = view.explained
+    failures, sure = view.outcomes.totals[1], view.sure_failures
     if not failures:
         return ""
-    text = (
-        f"Of {counted(failures, f'{view.outcomes.word} run')}, {sure:,} {'is' if sure == 1 else 'are'} explained "
-        f"for sure, {guessed:,} guessed and {unexplained:,} unexplained."
+    runs = counted(failures, f"{view.outcomes.word} run")
+    text = f"Of {runs}, {sure:,} {'is' if sure == 1 else 'are'} explained for sure"
+    if view.is_sampled:
+        text += "." + " The others get a guess, where there is one, as they are opened." * (sure < failures)
+    else:
+        text += f", {view.explained.guessed:,} guessed and {view.explained.unexplained:,} unexplained."
+    has_writes, has_expected = (
+        bool(view.counts.having(("with", each))) for each in ("outside effect", "expected calls")
     )
-    has_writes = any(not write.in_workspace for run in view.trajectories for write in run.checked.effects)
-    has_expected = any(run.checked.expected is not None for run in view.trajectories)
     return text + f" {_HOW_TO_BE_SURE}" * (has_writes and not has_expected and sure < failures)
+
+
+def sample_note(view: GraphView) -> str:
+    """What rests on a sample. Empty where every run was read."""
+    if not view.is_sampled:
+        return ""
+    tested = f", and tested against chance on {len(view.tested):,}" * (
+        len(view.tested) < view.outcomes.totals[0]
+    )
+    return (
+        f"Counts are exact, over all {len(view.trajectories):,} runs. Failure paths, layers, risk and seeds come from a "
+        f"random sample of {len(view.sampled):,}. Suspects are looked for there and among failed and recent runs{tested}."
+    )
 
 
 def grounds(cause: Cause) -> str:
@@ -72,11 +87,11 @@ def notes(analysis: ProjectAnalysis) -> list[str]:
         and not analysis.view.outcomes.failed.all()
     ):
         said += [_NONE_SIGNIFICANT] * (not any(each.significant or each.sure for each in analysis.findings))
-    said += filter(None, [analysis.view.sources.judge_note, _estimate_note(analysis.view)])
+    said += filter(
+        None, [sample_note(analysis.view), analysis.view.sources.judge_note, _estimate_note(analysis.view)]
+    )
     said += filter(None, [explained_note(analysis.view), *_expected_call_notes(analysis)])
-    if blank := sum(
-        trajectory.metadata.get("content_captured") == "false" for trajectory in analysis.view.trajectories
-    ):
+    if blank := len(analysis.view.counts.having(("metadata", "content_captured", "false"))):
         said.append(
             f"{counted(blank, 'run')} came with content capture off, so their states rest on structure alone."
         )
@@ -97,16 +112,29 @@ def notes(analysis: ProjectAnalysis) -> list[str]:
 def _estimate_note(view: GraphView) -> str:
     if view.estimate:
         return view.estimate.note
-    is_lacking = view.sources.judge_alone or any(run.verdict == "unknown" for run in view.trajectories)
+    is_lacking = view.sources.judge_alone or view.with_verdict("unknown").any()
     return HOW_TO_ESTIMATE if is_lacking else ""
 
 
 def _expected_call_notes(analysis: ProjectAnalysis) -> Iterator[str]:
-    runs = analysis.view.trajectories
-    if unread := [cause for run in runs if (cause := run.metadata.get(f"{UNREAD}.cause"))]:
-        yield f"The expected calls of {counted(len(unread), 'run')} could not be read: {unread[0]}."
-    if unknown := unknown_expected_tools(runs):
+    view = analysis.view
+    if unread := view.counts.having(("with", "unread expected calls")):
+        cause = view.trajectories[unread.runs[0]].metadata.get(f"{UNREAD}.cause")
+        yield f"The expected calls of {counted(len(unread), 'run')} could not be read: {cause}."
+    if unknown := unknown_expected_tools(view):
         yield unknown
+
+
+def unknown_expected_tools(view: GraphView) -> str | None:
+    """A warning, if expected calls name a tool that no run calls or is offered: its name may be misspelt."""
+    counts = view.counts
+    unknown = sorted(
+        tool for _, tool in counts.held("expected") if not counts.having(("calls", tool), ("offered", tool))
+    )
+    if not unknown:
+        return None
+    names = ", ".join(name[:80] for name in unknown[:5]) + ", …" * (len(unknown) > 5)
+    return f"Expected calls name {counted(len(unknown), 'tool')} that no run calls or is offered: {names}."
 
 
 def strength(finding: Finding) -> str:

@@ -6,9 +6,12 @@ import json
 import re
 import zlib
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from agent_reach.analysis.census.counting import task_hash
 from agent_reach.analysis.view import GraphView
 from agent_reach.errors import InputError
 from agent_reach.graph import Trajectory
@@ -19,7 +22,8 @@ from agent_reach.store.protocol import Store
 from agent_reach.values import json_in_text
 
 MOST_READ = 50_000
-"""Transcripts, the newest first. Older runs are searched by their ids, metadata and paths alone."""
+"""Runs, the newest first. Older ones are found only by their run id, or their whole task id."""
+_BATCH = 2_000
 _LONGEST_QUERY = 2_000
 _AROUND = 90
 _QUOTES = "\"'`\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb"
@@ -74,13 +78,25 @@ def search(store: Store, project: str, view: GraphView, query: str) -> Found:
 
 
 def _search(store: Store, project: str, view: GraphView, phrases: Sequence[str]) -> Found:
-    runs, terms = view.trajectories, list(map(_term, phrases))
-    order = sorted(
-        range(len(runs)),
-        key=lambda run: (phrases[0] not in (runs[run].run_id, runs[run].task_id), -runs[run].started_at),
-    )
-    found = {run: [_first(term, _labels(runs[run])) for term in terms] for run in order}
-    wanted = {runs[run].key: run for run in order[:MOST_READ] if not all(found[run])}
+    counts, terms = view.counts, list(map(_term, phrases))
+    is_named = (counts.run_ids == phrases[0]) | (counts["task"] == task_hash(phrases[0]))
+    order = np.lexsort((-counts["started"], ~is_named))
+    snippets: dict[int, Snippet] = {}
+    for start in range(0, min(len(order), MOST_READ), _BATCH):
+        runs = order[:MOST_READ][start : start + _BATCH].tolist()
+        snippets |= _matches(store, project, view, dict(zip(runs, view.read(runs), strict=True)), terms)
+    for run in order[MOST_READ:].tolist():
+        found = [_first(term, [("run id", counts.run_ids[run], None)]) for term in terms]
+        if all(found) and found[0]:
+            snippets[run] = found[0]
+    return Found(snippets, len(order[MOST_READ:]))
+
+
+def _matches(
+    store: Store, project: str, view: GraphView, runs: Mapping[int, Trajectory], terms: Sequence[_Term]
+) -> dict[int, Snippet]:
+    found = {run: [_first(term, _labels(trajectory)) for term in terms] for run, trajectory in runs.items()}
+    wanted = {trajectory.key: run for run, trajectory in runs.items() if not all(found[run])}
     for key, body in store.bodies(project, wanted):
         run, raw = wanted[key], zlib.decompress(body).lower()
         if lacking := [at for at, term in enumerate(terms) if not found[run][at] and term.probe in raw]:
@@ -89,13 +105,13 @@ def _search(store: Store, project: str, view: GraphView, phrases: Sequence[str])
                 found[run][at] = _first(terms[at], texts)
     on_path: dict[int, list[Snippet | None]] = {}  # Runs that went alike share one path object.
     snippets = {}
-    for run in order:
-        if (path := id(runs[run].path)) not in on_path and not all(found[run]):
-            on_path[path] = [_first(term, _path(view, run)) for term in terms]
+    for run, trajectory in runs.items():
+        if (path := id(trajectory.path)) not in on_path and not all(found[run]):
+            on_path[path] = [_first(term, _path(view, trajectory)) for term in terms]
         matches = [own or on_path[path][at] for at, own in enumerate(found[run])]
         if all(matches) and matches[0]:
             snippets[run] = matches[0]
-    return Found(snippets, len(order[MOST_READ:]))
+    return snippets
 
 
 def _term(phrase: str) -> _Term:
@@ -157,12 +173,12 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(item)
 
 
-def _path(view: GraphView, run: int) -> Iterator[_Text]:
+def _path(view: GraphView, run: Trajectory) -> Iterator[_Text]:
     """What pages quote of a run, with its particulars masked, can be searched for as it stands."""
-    stops, steps = view.trajectories[run].path
-    for stop, state in enumerate(view.routes[run]):
-        yield "state", view.names.get(state, ""), stop
-        yield "gist", stops[stop].gist, stop
+    stops, steps = run.path
+    for stop, (state, _, gist) in enumerate(stops):
+        yield "state", view.names.get(view.shown[state], ""), stop
+        yield "gist", gist, stop
     for stop, step in enumerate(steps):
         yield "action", step.action, stop
         yield from (("error", call.error, stop) for call in step.calls if call.error)

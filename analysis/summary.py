@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import Any
+
+import numpy as np
 
 from agent_reach.analysis.findings.evidence import evidence
 from agent_reach.analysis.findings.finding import Finding
@@ -12,7 +13,6 @@ from agent_reach.analysis.metrics.agents import agent_matrix, channel_json
 from agent_reach.analysis.metrics.clusters import FailurePath
 from agent_reach.analysis.metrics.coverage import coverage
 from agent_reach.analysis.metrics.reach import reach_summary
-from agent_reach.analysis.outcomes import Runs
 from agent_reach.analysis.phrases import notes, strength
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.view import GraphView
@@ -23,8 +23,7 @@ SUMMARY_FORMAT_VERSION = 1
 
 def summary(analysis: ProjectAnalysis, rejected: int = 0) -> dict[str, Any]:
     view = analysis.view
-    verdicts = Counter(trajectory.verdict for trajectory in view.trajectories)
-    endings = Counter(trajectory.ending for trajectory in view.trajectories)
+    endings = np.bincount(view.counts["ending"], minlength=len(ENDINGS)).tolist()
     return {
         "format_version": SUMMARY_FORMAT_VERSION,
         "project": analysis.project.name,
@@ -32,14 +31,15 @@ def summary(analysis: ProjectAnalysis, rejected: int = 0) -> dict[str, Any]:
         "decisions": analysis.decisions,
         "rejected": rejected,
         "states": len(analysis.states),
+        "sample": {"runs": len(view.sampled), "tested": len(view.tested)} if view.is_sampled else None,
         "basis": view.outcomes.basis,
         "notes": notes(analysis),
-        "verdicts": {verdict: verdicts[verdict] for verdict in VERDICTS},
-        "endings": {ending: endings[ending] for ending in ENDINGS},
+        "verdicts": {verdict: int(view.with_verdict(verdict).sum()) for verdict in VERDICTS},
+        "endings": dict(zip(ENDINGS, endings, strict=True)),
         "pass_k": {str(k): round(chance, 6) for k, chance in analysis.pass_k.items()},
         "tools": {name: {"calls": use.calls, "errors": use.errors} for name, use in analysis.tools.items()},
         "unused_tools": [name for name, use in analysis.tools.items() if not use.calls],
-        "looping_runs": sum(trajectory.looping for trajectory in view.trajectories),
+        "looping_runs": int(view.counts["looping"].sum()),
         "troubled_runs": int(view.outcomes.troubled.sum()),
         "back_edge_share": round(analysis.back_edge_share, 4),
         "sinks": analysis.structure.sinks,
@@ -54,23 +54,13 @@ def summary(analysis: ProjectAnalysis, rejected: int = 0) -> dict[str, Any]:
             for name, use in analysis.tools.items()
             if use.writes
         },
-        "flags": dict(
-            sorted(
-                Counter(
-                    kind for run in view.trajectories for kind in {flag.kind for flag in run.checked.flags}
-                ).items()
-            )
-        ),
+        "flags": {kind: len(runs) for (_, kind), runs in sorted(view.counts.held("flagged").items())},
         "findings": [_finding(finding, view) for finding in analysis.findings],
         "failure_paths": [_failure_path(path, view) for path in analysis.failure_paths],
         "agent_matrix": [channel_json(channel, view) for channel in agent_matrix(view)],
         "coverage": coverage(view).to_json(),
         **reach_summary(view),
     }
-
-
-def run_ids(view: GraphView, runs: Runs) -> list[str]:
-    return sorted(view.trajectories[run].run_id for run in runs.tolist())
 
 
 def _finding(finding: Finding, view: GraphView) -> dict[str, Any]:
@@ -94,7 +84,7 @@ def _finding(finding: Finding, view: GraphView) -> dict[str, Any]:
         "state": finding.state,
         "request": finding.request,
         "also": list(finding.also),
-        "run_ids": run_ids(view, finding.runs),
+        "run_ids": view.run_ids(finding.runs),
     }
 
 
@@ -107,5 +97,5 @@ def _failure_path(path: FailurePath, view: GraphView) -> dict[str, Any]:
         "prefix": list(path.prefix),
         "stretch": list(path.stretch),
         "cause": usual and {"title": usual.title, "runs": usual.runs, "sure": usual.sure},
-        "run_ids": run_ids(view, path.runs),
+        "run_ids": view.run_ids(path.runs),
     }

@@ -2,32 +2,48 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from agent_reach.analysis.by_run import Runs
+from agent_reach.analysis.captions import describe
 from agent_reach.analysis.causes.explaining import Explained, explained, find_causes
+from agent_reach.analysis.causes.good_trials import GoodTrials
+from agent_reach.analysis.census.block import Columns
+from agent_reach.analysis.census.cause_columns import cause_columns
+from agent_reach.analysis.census.counting import count_runs
+from agent_reach.analysis.census.table import Table
 from agent_reach.analysis.outcomes import Outcomes, judge
 from agent_reach.analysis.risk.estimate import Estimate, estimate, sample_size
 from agent_reach.analysis.risk.risks import Risks, risks_of
 from agent_reach.analysis.risk.sources import Sources
-from agent_reach.graph import Cause, Signature, State, Step, Trajectory, Wording
-from agent_reach.model import FAILED_STATUSES
-from agent_reach.reducer.captions import caption, is_shape
-from agent_reach.reducer.fold import other_id
-from agent_reach.reducer.lexical import words
-
-_COMPARED_GISTS = 40
-
-FAILED_SUFFIX = " (failed)"
+from agent_reach.analysis.visits import Visits
+from agent_reach.graph import Cause, Signature, State, Trajectory, Wording
+from agent_reach.model import VERDICTS, Verdict
+from agent_reach.reducer.captions import caption
 
 
-@dataclass(frozen=True)
+class RisksOf(NamedTuple):
+    """Of the runs asked about, those at the places `asked`. `places` are theirs among these risks."""
+
+    asked: Runs
+    risks: Risks
+    places: Runs
+
+
+@dataclass(frozen=True, eq=False)
 class GraphView:
-    """`routes` holds each trajectory's shown states. `gists` lists a shown state's gists, most typical first."""
+    """`routes` holds each trajectory's shown states. `gists` lists a shown state's gists, most typical first.
+
+    In a large project `trajectories`, `routes` and `causes` are fetched as they are asked for. So count with
+    `counts` and `visits`, and go through runs one by one only in the `sample`.
+    """
 
     trajectories: Sequence[Trajectory]
     outcomes: Outcomes
@@ -44,48 +60,116 @@ class GraphView:
     """What people have called states. `captions` shows these already."""
     sources: Sources = field(default_factory=Sources)
 
-    def named(self, names: Mapping[str, str]) -> GraphView:
-        return replace(self, captions={**self.captions, **names}, names=names) if names else self
+    def named(self, names: Mapping[str, str]) -> Self:
+        """What has been worked out already is kept."""
+        renamed = copy(self) if names else self
+        if names:
+            vars(renamed).update(captions={**self.captions, **names}, names=names)
+        return renamed
 
     def own_caption(self, state: str, gist: str) -> str:
         """For showing beside particular runs: their own words, where the state's caption may quote another run."""
         return self.names.get(state) or caption(self.signatures[state], gist)
 
     @cached_property
+    def counts(self) -> Table:
+        return Table([count_runs(self.trajectories)])
+
+    @cached_property
+    def visits(self) -> Visits:
+        return Visits(self.counts, self.shown)
+
+    def with_verdict(self, verdict: Verdict) -> NDArray[np.bool_]:
+        chosen: NDArray[np.bool_] = self.counts["verdict"] == VERDICTS.index(verdict)
+        return chosen
+
+    def run_ids(self, runs: Runs) -> list[str]:
+        """Sorted."""
+        return sorted(self.counts.run_ids[runs].tolist())
+
+    @property
+    def sample(self) -> GraphView:
+        """The runs that are read in full. In a small project that is all of them."""
+        return self
+
+    @cached_property
+    def sampled(self) -> Runs:
+        """The runs of the sample."""
+        return np.arange(len(self.trajectories))
+
+    @property
+    def is_sampled(self) -> bool:
+        return len(self.sampled) < len(self.trajectories)
+
+    @property
+    def nominating(self) -> GraphView:
+        """The runs among which suspects are looked for."""
+        return self
+
+    @cached_property
+    def tested(self) -> Runs:
+        """The runs on which suspects are tested against chance."""
+        return np.flatnonzero(self.outcomes.counted)
+
+    def some_of(self, runs: Runs) -> Runs:
+        """Those of these runs that are quick to read, and at least a few. Their order is kept."""
+        return runs
+
+    def read(self, runs: Iterable[int]) -> list[Trajectory]:
+        """At one go. They then stay at hand for a while."""
+        return [self.trajectories[run] for run in runs]
+
+    def causes_of(self, runs: Iterable[int]) -> list[Cause | None]:
+        """At one go."""
+        return [self.causes[run] for run in runs]
+
+    def risks_of(self, runs: Runs) -> Iterator[RisksOf]:
+        """For any of its runs, in parts."""
+        yield RisksOf(np.arange(len(runs)), self.risks, runs)
+
+    def trials_of(self, runs: Sequence[int]) -> tuple[Sequence[Trajectory], GoodTrials]:
+        """Runs among which are the other trials of these runs' tasks, and what the good ones show."""
+        return [*self.trajectories, *self.others], self._good_trials
+
+    @cached_property
+    def _good_trials(self) -> GoodTrials:
+        return GoodTrials([*self.trajectories, *self.others])
+
+    @cached_property
     def risks(self) -> Risks:
+        """Ask the `sample`."""
         return risks_of(self.trajectories)
 
     @cached_property
     def estimate(self) -> Estimate | None:
         """Without a random sample there is none, and no risk is worked out."""
-        runs = self.trajectories
         if not self.sources.drawn:
             return None
+        runs = self.sample.trajectories
         verdicts = self.sources.without_judge(runs, [run.verdict for run in runs])
         size = sample_size(verdicts, [run.key in self.sources.drawn for run in runs])
-        return estimate(verdicts, size, self.risks.chances)
+        return estimate(verdicts, size, self.sample.risks.chances)
 
     @cached_property
-    def causes(self) -> list[Cause | None]:
+    def causes(self) -> Sequence[Cause | None]:
         return find_causes(self.trajectories, self.outcomes.failed.tolist(), self.others)
+
+    @cached_property
+    def sure(self) -> Columns:
+        """Each run's sure cause, as census/cause_columns.py gives them."""
+        return cause_columns(self.trajectories, self.causes)
+
+    @property
+    def sure_failures(self) -> int:
+        return int(np.count_nonzero(self.sure["group"][self.outcomes.failed]))
 
     @cached_property
     def explained(self) -> Explained:
         return explained(self.causes, self.outcomes.failed.tolist())
 
-    @cached_property
-    def call_counts(self) -> np.ndarray:
-        """A row for each trajectory: its successful calls, and its failed ones."""
-        rows = []
-        for trajectory in self.trajectories:
-            failed = [
-                call.status in FAILED_STATUSES
-                for step in trajectory.path.steps
-                for call in step.calls
-                if call.status
-            ]
-            rows.append((failed.count(False), failed.count(True)))
-        return np.array(rows, int).reshape(-1, 2)
+
+def routes_of(trajectories: Iterable[Trajectory], shown: Mapping[str, str]) -> list[tuple[str, ...]]:
+    return [tuple([shown[stop.state] for stop in trajectory.path.stops]) for trajectory in trajectories]
 
 
 def make_view(
@@ -94,70 +178,6 @@ def make_view(
     wordings: Sequence[Wording],
     shown: Mapping[str, str],
 ) -> GraphView:
-    routes = [tuple([shown[stop.state] for stop in trajectory.path.stops]) for trajectory in trajectories]
-    members: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    before: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for trajectory, route in zip(trajectories, routes, strict=True):
-        for state, stop in zip(route, trajectory.path.stops, strict=True):
-            members[state][stop.gist] += 1
-        # The last tool action before the one that a state's caption already names.
-        earlier = ""
-        for state, step in zip(route[1:], trajectory.path.steps, strict=True):
-            before[state][earlier] += 1
-            earlier = step.action if step.calls else earlier
-    signatures = {shown[state.id]: state.signature for state in states if shown.get(state.id) in members}
-    gists = {state: by_typicality(counts) for state, counts in members.items()}
-    captions = _captions(signatures, gists, members, before)
-    return GraphView(
-        trajectories, judge(trajectories), states, wordings, shown, routes, signatures, gists, captions
-    )
-
-
-def by_typicality(counts: Counter[str]) -> list[str]:
-    """The commoner gists, ordered by how much of their wording the others share."""
-    common = sorted(counts, key=lambda gist: (-counts[gist], len(gist), gist))[:_COMPARED_GISTS]
-    spelled = {gist: words(gist) or frozenset([gist]) for gist in common}
-
-    def closeness(gist: str) -> float:
-        own = spelled[gist]
-        return sum(counts[other] * len(own & theirs) / len(own | theirs) for other, theirs in spelled.items())
-
-    return sorted(common, key=closeness, reverse=True)
-
-
-def _captions(
-    signatures: Mapping[str, Signature],
-    gists: Mapping[str, list[str]],
-    members: Mapping[str, Counter[str]],
-    before: Mapping[str, Counter[str]],
-) -> dict[str, str]:
-    """Each state is named after its most typical member, and no two get the same name."""
-    alike: defaultdict[str, list[str]] = defaultdict(list)
-    siblings = Counter(signatures.values())
-    for state in sorted(signatures, key=lambda state: (-members[state].total(), state)):
-        signature, gist = signatures[state], gists[state][0]
-        if 2 * members[state][gist] <= members[state].total():
-            if state == other_id(signature):
-                gist = "(something else)" if siblings[signature] > 1 else "(various)"
-            elif signature.event in ("result", "message") and not is_shape(gist):
-                gist = f"e.g. {gist}"
-        alike[caption(signature, gist)].append(state)
-    captions = {}
-    for name, states in alike.items():
-        used: Counter[str] = Counter()
-        earlier = {state: before[state].most_common(1)[0][0] if before.get(state) else "" for state in states}
-        for state in states:
-            full = name
-            if len(set(earlier.values())) > 1:
-                full += f" (after {earlier[state]})" if earlier[state] else " (before other tools)"
-            used[full] += 1
-            captions[state] = full if used[full] == 1 else f"{full} #{used[full]}"
-    return captions
-
-
-def step_name(step: Step) -> str:
-    """An action with how it went, such as "find_order (failed)"."""
-    for call in step.calls:
-        if call.status in FAILED_STATUSES:
-            return step.action + FAILED_SUFFIX
-    return step.action if step.calls or not step.agent else f"{step.agent} {step.action}"
+    routes = routes_of(trajectories, shown)
+    described = describe(trajectories, routes, states, shown)
+    return GraphView(trajectories, judge(trajectories), states, wordings, shown, routes, *described)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+import weakref
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict
 from typing import Any
 
 from agent_reach.analysis.agent_setup import Setup, read_setup
 from agent_reach.analysis.examples import Examples, choose_examples
 from agent_reach.analysis.graphjson import graph_json
+from agent_reach.analysis.large_view import LargeView
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.summary import summary
 from agent_reach.api.brief import brief_of
@@ -81,13 +84,26 @@ def analyse_paths(
     progress: Progress = quietly,
 ) -> Analysis:
     names = path_names(paths)
-    with analysed(
-        names, reading, labels=labels, db=db, project=project, choices=choices, where=where, progress=progress
-    ) as (store, analysis):
+    with ExitStack() as held:
+        store, analysis = held.enter_context(
+            analysed(
+                names,
+                reading,
+                labels=labels,
+                db=db,
+                project=project,
+                choices=choices,
+                where=where,
+                progress=progress,
+            )
+        )
         examples, setup = (
             choose_examples(store, analysis),
-            read_setup(store, project, analysis.view.trajectories),
+            read_setup(store, project, analysis.view.sample.trajectories),
         )
+        if isinstance(analysis.view, LargeView):
+            # Its report and its graph fetch runs later, so the store stays open for as long as they can.
+            weakref.finalize(analysis.view.fetcher, held.pop_all().close)
     named = ", ".join(sorted({os.path.basename(os.path.abspath(name)) for name in names if name != "-"})[:3])  # noqa: PTH100, PTH119
     title = (
         project if db or project != DEFAULT_PROJECT or not named else named + ", …" * (len(set(names)) > 3)

@@ -11,7 +11,8 @@ from agent_reach.analysis.findings.evidence import evidence
 from agent_reach.analysis.findings.finding import Finding
 from agent_reach.analysis.phrases import basis_note, strength
 from agent_reach.analysis.project import ProjectAnalysis
-from agent_reach.analysis.view import GraphView, step_name
+from agent_reach.analysis.step_names import step_name
+from agent_reach.analysis.view import GraphView
 from agent_reach.graph import Trajectory
 from agent_reach.regression.seeds.choosing import why_no_seeds
 from agent_reach.report.explanation_text import side_lines
@@ -69,7 +70,7 @@ def _sides(view: GraphView, example: Excerpt | Comparison) -> Iterator[str]:
     yield "\n".join([_named(run), _steps(run), *map(_said, example.lines)])
     trials = (
         each
-        for each in (*view.trajectories, *view.others)
+        for each in view.trials_of(view.counts.find([run.key]).tolist())[0]
         if run.task_id and each.task_id == run.task_id and each.verdict == "success" and each.key != run.key
     )
     trial = min(trials, key=lambda each: len(each.path.steps), default=None)

@@ -8,8 +8,9 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import wraps
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
@@ -25,6 +26,7 @@ from agent_reach.analysis.marks import marked
 from agent_reach.analysis.phrases import notes, strength
 from agent_reach.analysis.project import ProjectAnalysis, analyse_project
 from agent_reach.analysis.search import search
+from agent_reach.analysis.view import GraphView
 from agent_reach.api.brief import brief
 from agent_reach.api.opening import finding_by_id
 from agent_reach.errors import InputError, ReachError
@@ -42,8 +44,10 @@ _INSTRUCTIONS = (
 )
 _PAGE_CHARACTERS = 16_000
 _LONGEST_PART = 6_000
+_RUNS_ON_A_PAGE = 30
 
 Answer = dict[str, Any]
+T = TypeVar("T")
 
 
 class ProjectTools:
@@ -80,17 +84,15 @@ class ProjectTools:
         about = {"id": finding.id, "title": finding.title}
         if page == 1:
             about["brief"] = brief(self._store, analysis, finding, self._db)
-        runs = sorted(finding.runs.tolist(), key=lambda run: not analysis.view.outcomes.failed[run])
-        return _paged(about, "runs", [_about(analysis.view.trajectories[run]) for run in runs], page)
+        view = analysis.view
+        runs = finding.runs[np.argsort(~view.outcomes.failed[finding.runs], kind="stable")]
+        return _paged_runs(about, view, runs.tolist(), page, lambda run: {})
 
     def get_run(self, run_id: str, version: str | None = None, page: int = 1) -> Answer:
         """A run's cause, flags and whole transcript. Give `version` where several versions have this id."""
         view = (analysis := self._analysis()[0]).view
-        runs = [
-            index
-            for index, run in enumerate(view.trajectories)
-            if run.run_id == run_id and version in (None, run.version or "")
-        ]
+        named = np.flatnonzero(view.counts.run_ids == run_id).tolist()
+        runs = [run for run in named if version in (None, view.trajectories[run].version or "")]
         if len(runs) > 1:
             versions = ", ".join(repr(view.trajectories[run].version or "") for run in runs)
             raise InputError(f"Several versions have this run. Give `version` as one of {versions}.")
@@ -121,12 +123,12 @@ class ProjectTools:
         """The runs that hold a phrase, a run id or a task id, each with the match in a snippet."""
         analysis = self._analysis()[0]
         found = search(self._store, self._project, analysis.view, text)
-        rows = [
-            _about(analysis.view.trajectories[run])
-            | {"in": each.where, "snippet": each.before + each.match + each.after}
-            for run, each in found.snippets.items()
-        ]
-        return _paged({"cut_short": found.warning}, "runs", rows, page)
+
+        def match(run: int) -> Answer:
+            each = found.snippets[run]
+            return {"in": each.where, "snippet": each.before + each.match + each.after}
+
+        return _paged_runs({"cut_short": found.warning}, analysis.view, list(found.snippets), page, match)
 
     def diff(self, before: str, after: str, page: int = 1) -> Answer:
         """Compare two versions in the project, by their names: the success rate, the causes and what changed."""
@@ -136,7 +138,7 @@ class ProjectTools:
 
     def _analysis(self) -> tuple[ProjectAnalysis, list[Standing]]:
         if self._last is None or self._last.project != existing_project(self._store, self._project):
-            self._last = analyse_project(self._store, self._project, publish=False)
+            self._last = analyse_project(self._store, self._project, publish=False, whole=self._last)
         return marked(self._last, self._store.marks(self._project))
 
 
@@ -177,6 +179,16 @@ def _parts(text: str) -> list[Answer]:
     ]
 
 
+def _paged_runs(
+    about: Answer, view: GraphView, runs: Sequence[int], page: int, more: Callable[[int], Answer]
+) -> Answer:
+    """Only the page's own runs are read."""
+    pages = [runs[start : start + _RUNS_ON_A_PAGE] for start in range(0, max(1, len(runs)), _RUNS_ON_A_PAGE)]
+    own = _page(pages, page)
+    rows = [_about(trajectory) | more(run) for run, trajectory in zip(own, view.read(own), strict=True)]
+    return _answer(about, len(runs), page, len(pages)) | {"runs": rows}
+
+
 def _paged(about: Answer, name: str, rows: Sequence[Answer], page: int) -> Answer:
     pages: list[list[Answer]] = [[]]
     room = _PAGE_CHARACTERS
@@ -187,12 +199,15 @@ def _paged(about: Answer, name: str, rows: Sequence[Answer], page: int) -> Answe
             room = _PAGE_CHARACTERS
         pages[-1].append(row)
         room -= size
+    return _answer(about, len(rows), page, len(pages)) | {name: _page(pages, page)}
+
+
+def _page(pages: Sequence[T], page: int) -> T:
     if not 1 <= page <= len(pages):
         raise InputError(f"`page` goes from 1 to {len(pages)} here.")
-    paging = {
-        "total": len(rows),
-        "page": page,
-        "pages": len(pages),
-        "next_page": page + 1 if pages[page:] else None,
-    }
-    return {"notice": NOTICE, **about, **paging, name: pages[page - 1]}
+    return pages[page - 1]
+
+
+def _answer(about: Answer, total: int, page: int, pages: int) -> Answer:
+    paging = {"total": total, "page": page, "pages": pages, "next_page": page + 1 if page < pages else None}
+    return {"notice": NOTICE, **about, **paging}

@@ -7,12 +7,14 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
-from agent_reach.analysis.causes.expectations import unknown_expected_tools
 from agent_reach.analysis.findings.finding import Finding
 from agent_reach.analysis.marks import marked
-from agent_reach.analysis.project import ProjectAnalysis, analyse_project, publish_causes, read_view
+from agent_reach.analysis.phrases import unknown_expected_tools
+from agent_reach.analysis.project import ProjectAnalysis, analyse_view
+from agent_reach.analysis.reading import READ_WHOLE, Read, read_view
 from agent_reach.analysis.view import GraphView
 from agent_reach.errors import InputError
 from agent_reach.graph import EVERYTHING, Filter, Project
@@ -27,6 +29,7 @@ from agent_reach.store.protocol import Store
 File = str | os.PathLike[str]
 Progress = Callable[[str, int], object]
 """Is told the name of a stage, and how many more runs have passed it."""
+_FILES_READ_WHOLE = 10 * READ_WHOLE
 
 
 def quietly(stage: str, runs: int) -> None:
@@ -74,9 +77,13 @@ def analysed(
 ) -> Iterator[tuple[Store, ProjectAnalysis]]:
     """With a database, the paths are ingested and the whole project is analysed."""
     with _filled(names, reading, labels, db, project, choices, progress) as store:
-        analysis = marked(analyse_project(store, project, where), store.marks(project))[0]
-        _require_runs(analysis.view, project, where)
-        yield store, analysis
+        read = view_of(store, project, where, stored=bool(db), progress=progress)
+        yield (
+            store,
+            marked(analyse_view(store, *read, keep=bool(db) and where == EVERYTHING), store.marks(project))[
+                0
+            ],
+        )
 
 
 @contextmanager
@@ -95,12 +102,9 @@ def viewed(
     if not db:
         choices = replace(choices, embed_model="lexical", threshold=None)
     with _filled(names, reading, labels, db, project, choices, progress) as store:
-        stored, view = read_view(store, project, where)
-        _require_runs(view, project, where)
-        if unknown := unknown_expected_tools(view.trajectories):
+        stored, view = view_of(store, project, where, stored=bool(db), progress=progress)
+        if unknown := unknown_expected_tools(view):
             logging.getLogger("agent_reach").warning("%s", unknown)
-        if where == EVERYTHING:
-            publish_causes(store, stored, view)
         yield store, stored, view
 
 
@@ -123,13 +127,18 @@ def _filled(
             tally = pipeline.ingest_files(read_items(reading, names, verdicts, progress))
             reading.notices += warn_of(tally, verdicts, store, project, reading.label_places)
         choices.confirm(existing_project(store, project))
-        progress("Analysing", 0)
-        with store.snapshot():
-            yield store
+        yield store
 
 
-def _require_runs(view: GraphView, project: str, where: Filter) -> None:
+def view_of(
+    store: Store, project: str, where: Filter = EVERYTHING, *, stored: bool, progress: Progress = quietly
+) -> Read:
+    """Runs that are not `stored` have all just been read, so many more of them are analysed without sampling."""
+    progress("Analysing", 0)
+    counting, most = partial(progress, "Analysing"), READ_WHOLE if stored else _FILES_READ_WHOLE
+    found, view = read_view(store, project, where, publish=True, read_whole=most, progress=counting)
     if not view.trajectories:
         raise InputError(
             f"Project {project!r} has no runs." if where == EVERYTHING else "No run matches the filters."
         )
+    return found, view

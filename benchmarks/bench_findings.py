@@ -11,7 +11,7 @@ from measuring import ROOT, Targets, corpus
 
 from agent_reach.analysis.findings.finding import find
 from agent_reach.analysis.outcomes import judge
-from agent_reach.analysis.project import read_view
+from agent_reach.analysis.reading import read_view
 from agent_reach.analysis.view import GraphView
 from agent_reach.ingest.json_stream import Record
 from agent_reach.ingest.pipeline import Pipeline

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 
 from agent_reach.cypher.connection import Connection, query
 from agent_reach.graph import Project
+from agent_reach.store.census import RESULTS
 
 
 class Neo4jCensus:
@@ -34,3 +35,7 @@ class Neo4jCensus:
             return False
         self._connection.write(query("forget_changes"), **at)
         return True
+
+    def put_results(self, project: Project, body: bytes) -> None:
+        at = {"project": self._name, "revision": project.revision}
+        self._connection.write(query("put_results"), **at, name=RESULTS, body=body)

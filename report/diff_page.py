@@ -70,21 +70,13 @@ def diff_context(diff: VersionDiff) -> dict[str, Any]:
 
 
 def diff_sets(diff: VersionDiff) -> RunSets:
-    view, sets = diff.view, RunSets(diff.view)
+    sets = RunSets(diff.view)
     sets.put("before", f"of {diff.names[0]}", range(diff.split))
-    sets.put("after", f"of {diff.names[1]}", range(diff.split, len(view.trajectories)))
+    sets.put("after", f"of {diff.names[1]}", range(diff.split, len(diff.view.trajectories)))
     for change in (*diff.moved, *diff.changes):
         sets.put(_change_set(change), f"with “{change.subject}”", change.members)
     for shift in diff.causes:
         sets.put(set_name("shift", shift.title, ""), f"with “{shift.title}”", shift.runs)
-    sets.add(
-        lambda: (
-            (f"visits:{state}", f"through “{view.captions[state]}”", run)
-            for run, route in enumerate(view.routes)
-            for state in set(route)
-        ),
-        "visits",
-    )
     return sets
 
 

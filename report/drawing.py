@@ -72,7 +72,7 @@ def acting_agents(view: GraphView) -> dict[str, str]:
     """Who most often decides at each state. Empty unless several agents do."""
     acts = Counter(
         (state, step.agent)
-        for trajectory, route in zip(view.trajectories, view.routes, strict=True)
+        for trajectory, route in zip(view.sample.trajectories, view.sample.routes, strict=True)
         for state, step in zip(route, trajectory.path.steps, strict=False)
         if step.agent
     )

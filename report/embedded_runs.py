@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,8 @@ from agent_reach.report.run_sets import RunSets
 class EmbeddedRuns:
     """Templates call it as `opens`. It notes the sets that they name, and static/runs.js lists their runs."""
 
-    def __init__(self, sets: RunSets) -> None:
-        self._sets = sets
+    def __init__(self, sets: RunSets, findings: Container[str] = ()) -> None:
+        self._sets, self._findings = sets, findings
         self._named: set[str] = set()
 
     def __call__(self, among: Sequence[str]) -> Markup:
@@ -24,24 +24,27 @@ class EmbeddedRuns:
         return Markup('href="#" data-among="{}"').format(json.dumps(list(among)))
 
     def data(self) -> dict[str, Any]:
-        """Call it last. A set holds the steps from each of its runs to the next, which are short to write."""
+        """Call it last. A set holds the steps from each of its runs to the next, which are short to write.
+
+        Of a large project, the file lists only the sample and a few runs of each finding.
+        """
         view, sets = self._sets.view, {name: self._sets.get(name) for name in sorted(self._named)}
-        causes = list(dict.fromkeys(cause.text if cause else "" for cause in view.causes))
-        numbers = {text: number for number, text in enumerate(causes)}
+        few = [view.some_of(each.runs) for name, each in sets.items() if name in self._findings]
+        listed = np.unique(np.concatenate([view.sampled, *few]))
+        places = np.full(len(view.trajectories), -1)
+        places[listed] = np.arange(len(listed))
+        texts = [cause.text if cause else "" for cause in view.causes_of(listed)]
+        numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
         return {
             "runs": [
-                [
-                    run.run_id,
-                    run.task_id,
-                    run.version,
-                    run.verdict,
-                    run.ending,
-                    numbers[cause.text if cause else ""],
-                ]
-                for run, cause in zip(view.trajectories, view.causes, strict=True)
+                [run.run_id, run.task_id, run.version, run.verdict, run.ending, numbers[text]]
+                for run, text in zip(view.read(listed), texts, strict=True)
             ],
-            "causes": causes,
+            "only": f"among the {len(listed):,} that this file lists" * view.is_sampled,
+            "causes": list(numbers),
             "sets": {
-                name: [each.words, np.diff(each.runs, prepend=0).tolist()] for name, each in sets.items()
+                name: [each.words, np.diff(own[own >= 0], prepend=0).tolist()]
+                for name, each in sets.items()
+                for own in [places[each.runs]]
             },
         }

@@ -17,9 +17,16 @@ _COLUMN = 58
 
 def all_runs_text(view: GraphView) -> str:
     """Sure causes first, and alike ones together."""
-    caused = [(run, cause) for run, cause in zip(view.trajectories, view.causes, strict=True) if cause]
-    caused.sort(key=lambda each: (not each[1].sure, each[1].kind, each[1].tool or "", each[0].run_id))
-    lines = [line for run, cause in caused for line in (_heading(run, cause), _wrapped(cause.text))]
+    caused = [
+        (
+            (not cause.sure, cause.kind, cause.tool or "", run.run_id),
+            _heading(run, cause),
+            _wrapped(cause.text),
+        )
+        for run, cause in zip(view.trajectories, view.causes, strict=True)
+        if cause
+    ]
+    lines = [line for _, *own in sorted(caused, key=lambda each: each[0]) for line in own]
     closing = f"{explained_note(view)} {basis_note(view)}".strip()
     hint = " See one run beside what was needed with --run ID." * bool(caused)
     return "\n".join([*lines, *[""] * bool(lines), textwrap.fill(closing + hint, _WIDTH)])

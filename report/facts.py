@@ -23,7 +23,7 @@ class Facts:
 
     @cached_property
     def looping(self) -> int:
-        return sum(trajectory.looping for trajectory in self._analysis.view.trajectories)
+        return int(self._analysis.view.counts["looping"].sum())
 
     @cached_property
     def notes(self) -> list[str]:

@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Sequence
 
 import numpy as np
 
+from agent_reach.analysis.by_run import Runs
 from agent_reach.analysis.view import GraphView
-from agent_reach.graph import Trajectory
 
 _WIDTH = 100
 _LISTED = 10
 
 
-def risks_text(whole: GraphView, among: Sequence[Trajectory]) -> str:
+def risks_text(whole: GraphView, among: Runs) -> str:
     """The likeliest failures among those of these runs that have no verdict. Empty if all have one."""
-    if not (keys := {run.key for run in among if run.verdict == "unknown"}):
-        return ""
-    risks, lines = whole.risks, ["Likeliest failures without a verdict"] * (len(keys) > 1)
-    for place in risks.likeliest(np.array([run.key in keys for run in whole.trajectories]))[:_LISTED]:
+    runs, likeliest, note = among[whole.with_verdict("unknown")[among]], [], ""
+    for asked, risks, places in whole.risks_of(runs):
+        for at in np.argsort(-risks.chances[places], kind="stable")[:_LISTED]:
+            likeliest.append(
+                (-risks.chances[places[at]], int(runs[asked[at]]), " ".join(risks.reasons(places[at])))
+            )
+        note = risks.note
+    lines = ["Likeliest failures without a verdict"] * (len(runs) > 1)
+    for minus, place, reasons in sorted(likeliest)[:_LISTED]:
         run = whole.trajectories[place]
         version = f" ({run.version})" if run.version else ""
-        lines.append(f"{run.run_id}{version}: risk {risks.chances[place]:.2f}")
-        lines.append(textwrap.indent(textwrap.fill(" ".join(risks.reasons(place)), _WIDTH - 3), "   "))
-    return "\n".join([*lines, "", textwrap.fill(risks.note, _WIDTH)])
+        lines.append(f"{run.run_id}{version}: risk {-minus:.2f}")
+        lines.append(textwrap.indent(textwrap.fill(reasons, _WIDTH - 3), "   "))
+    return "\n".join([*lines, "", textwrap.fill(note, _WIDTH)]) if likeliest else ""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from agent_reach.analysis.outcomes import Runs, numbered
+from agent_reach.analysis.by_run import ByRun, Runs, mask_of
+from agent_reach.analysis.census.block import Trait
 from agent_reach.analysis.view import GraphView
 
 _MOST_CHOICES = 40
@@ -33,44 +34,45 @@ def paged(ordered: Runs, number: int, size: int) -> Paged:
 
 class RunIndex:
     def __init__(self, view: GraphView) -> None:
-        self._trajectories = trajectories = view.trajectories
-        self.started = np.array([trajectory.started_at for trajectory in trajectories], float)
-        self.succeeded = np.array([trajectory.verdict == "success" for trajectory in trajectories], bool)
+        self._view = view
+        self.started = view.counts["started"]
+        self.succeeded = view.with_verdict("success")
         self.newest_first = np.argsort(-self.started, kind="stable")
-        self._rank = np.argsort(self.newest_first)
-        self._offers = list(dict.fromkeys(trajectory.tools for trajectory in trajectories))
-        self._offer_of = numbered(trajectory.tools for trajectory in trajectories)
 
     def page(self, runs: Runs | None, number: int, size: int) -> Paged:
         """Of these runs or of all, newest first."""
-        ordered = self.newest_first if runs is None else self.newest_first[np.sort(self._rank[runs])]
-        return paged(ordered, number, size)
+        ordered = self.newest_first
+        return paged(ordered if runs is None else ordered[mask_of(runs, len(ordered))[ordered]], number, size)
 
     def offered(self, runs: Runs) -> Counter[str]:
         """In how many of these runs each tool was on offer."""
-        tools: Counter[str] = Counter()
-        for offer, count in zip(self._offers, np.bincount(self._offer_of[runs]).tolist(), strict=False):
-            tools.update(dict.fromkeys(offer if count else (), count))
-        return tools
+        chosen = mask_of(runs, len(self.started))
+        return +Counter({tool: int(chosen[held.runs].sum()) for (_, tool), held in self._offers.items()})
+
+    @cached_property
+    def _offers(self) -> dict[Trait, ByRun]:
+        return self._view.counts.held("offered")
 
     @cached_property
     def choices(self) -> dict[str, list[str]]:
         """The commonest values to filter on."""
+        counts = self._view.counts
         values: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for trajectory in self._trajectories:
+        for trajectory in self._view.sample.trajectories:
             for key, value in trajectory.metadata.items():
                 values[key][value] += 1
-        paths = {id(trajectory.path): trajectory for trajectory in self._trajectories}.values()
         # Keys with few values are the ones that group runs.
         keys = sorted(values, key=lambda key: (len(values[key]) == 1, len(values[key]), key))[:_MOST_CHOICES]
         return {
-            "version": _commonest(trajectory.version or "" for trajectory in self._trajectories),
-            "agent": _commonest(agent for trajectory in paths for agent in trajectory.agents),
+            "version": _commonest(
+                dict(zip(counts.words, np.bincount(counts["version"]).tolist(), strict=False))
+            ),
+            "agent": _commonest({agent: len(runs) for (_, agent), runs in counts.held("agent").items()}),
             "meta": [
                 f"{key}={value}" for key in keys for value, _ in values[key].most_common(8) if len(value) < 80
             ],
         }
 
 
-def _commonest(values: Iterable[str]) -> list[str]:
-    return sorted(value for value, _ in Counter(values).most_common(_MOST_CHOICES))
+def _commonest(runs: Mapping[str, int]) -> list[str]:
+    return sorted(value for value, _ in (+Counter(runs)).most_common(_MOST_CHOICES))

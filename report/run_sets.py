@@ -8,24 +8,28 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import reduce
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from agent_reach.analysis.by_run import ByRun, Runs, mask_of
 from agent_reach.analysis.findings.suspects.causes import cause_key
-from agent_reach.analysis.metrics.agents import by_channel
+from agent_reach.analysis.metrics.agents import dropping
 from agent_reach.analysis.metrics.clusters import first_choices
 from agent_reach.analysis.metrics.layers import tag_failures
-from agent_reach.analysis.outcomes import Runs, as_runs
+from agent_reach.analysis.outcomes import as_runs
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.view import GraphView
 from agent_reach.graph import stable_id
-from agent_reach.model import FAILED_STATUSES
+from agent_reach.model import ENDINGS, VERDICTS
 
 Member = tuple[str, str, int]
 """The name of a set, the set in words, and one of its runs."""
-Family = Callable[[], Iterable[Member]]
+Listed = tuple[str, str, Callable[[], NDArray[Any]]]
+"""The name of a set, the set in words, and what gives its runs, or a mask of them."""
+Family = Callable[[], Iterable[Listed]]
 
 
 class RunSet(NamedTuple):
@@ -40,55 +44,54 @@ def set_name(kind: str, *parts: Any) -> str:
 
 
 class RunSets:
-    """Each family of sets is worked out when one of its kinds is first asked for."""
+    """A family of sets is listed when one of its kinds is first asked for."""
 
     def __init__(self, view: GraphView) -> None:
         self.view = view
         self._families: dict[str, Family] = {}
-        self._sets: dict[Family, dict[str, RunSet]] = {}
-        self._fixed: dict[str, RunSet] = {}
+        self._listed: set[Family] = set()
+        self._sets: dict[str, tuple[str, Callable[[], NDArray[Any]]]] = {}
         self.add(lambda: _outcomes(view), "verdict", "ending", "version", "with")
-        self.add(lambda: _causes(view), "explained", "cause")
-        self.add(lambda: _layers(view), "layer", "evidence")
         self.add(lambda: _messages(view), "sent", "unanswered", "unreported", "dropped")
         self.add(lambda: _calls(view), "calls", "fails")
-        self.add(lambda: _states(view), "starts", "stops", "way")
-        self.add(lambda: _choices(view), "decides", "takes")
-        self.put("all", "", range(len(view.trajectories)))
-        self.put("failed", view.outcomes.word, np.flatnonzero(view.outcomes.failed))
-        self.put(
-            "counted",
-            "with a verdict" * (view.outcomes.basis == "verdicts"),
-            np.flatnonzero(view.outcomes.counted),
-        )
+        self.add(lambda: _states(view), "visits", "starts", "stops", "way")
+        self.add(lambda: [("sure:cause", "with a sure cause", lambda: view.sure["group"] != 0)], "sure")
+        for members, *kinds in (
+            (_causes, "explained", "cause"),
+            (_layers, "layer", "evidence"),
+            (_choices, "decides", "takes"),
+        ):
+            self.add(partial(_of_the_sample, view, members), *kinds)
+        self.put("all", "", np.arange(len(view.trajectories)))
+        self.put("sampled", "in the sample" * view.is_sampled, view.sampled)
+        self.put("failed", view.outcomes.word, view.outcomes.failed)
+        self.put("counted", "with a verdict" * (view.outcomes.basis == "verdicts"), view.outcomes.counted)
 
     def add(self, family: Family, *kinds: str) -> None:
         self._families |= dict.fromkeys(kinds, family)
 
-    def put(self, name: str, words: str, runs: Iterable[int]) -> None:
-        self._fixed[name] = RunSet(words, np.unique(runs if isinstance(runs, np.ndarray) else as_runs(runs)))
+    def put(self, name: str, words: str, runs: Iterable[int] | NDArray[Any]) -> None:
+        array = runs if isinstance(runs, np.ndarray) else as_runs(runs)
+        self._sets[name] = words, lambda: array
 
     def get(self, name: str) -> RunSet:
-        """A set that these runs do not show is empty."""
-        if name.startswith("!"):
-            words, runs = self.get(name.lstrip("!"))
-            return RunSet(f"not {words}", np.setdiff1d(self._fixed["all"].runs, runs, assume_unique=True))
-        if (family := self._families.get(name.partition(":")[0])) and family not in self._sets:
-            members: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
-            for own, words, run in family():
-                members[own, words].add(run)
-            self._sets[family] = {
-                own: RunSet(words, as_runs(sorted(runs))) for (own, words), runs in members.items()
-            }
-        found = self._sets[family].get(name) if family else self._fixed.get(self.view.shown.get(name, name))
-        return found or RunSet("in a set that these runs no longer show", as_runs(()))
+        return self.among([name])
 
     def among(self, names: Sequence[str]) -> RunSet:
-        sets = list(map(self.get, ["all", *names]))
-        runs = reduce(
-            lambda one, other: np.intersect1d(one, other, assume_unique=True), (each.runs for each in sets)
-        )
-        return RunSet(", ".join(each.words for each in sets if each.words), runs)
+        """A set that these runs do not show is empty."""
+        chosen, said = np.ones(len(self.view.trajectories), bool), []
+        for name in names:
+            own, is_negated = name.lstrip("!"), name.startswith("!")
+            if (family := self._families.get(own.partition(":")[0])) and family not in self._listed:
+                self._sets |= {each: (words, runs) for each, words, runs in family()}
+                self._listed.add(family)
+            words, runs = self._sets.get(self.view.shown.get(own, own), _UNKNOWN)
+            chosen &= mask_of(runs(), len(chosen)) != is_negated
+            said.append("not " * is_negated + words)
+        return RunSet(", ".join(filter(None, said)), np.flatnonzero(chosen))
+
+
+_UNKNOWN = "in a set that these runs no longer show", lambda: as_runs(())
 
 
 def analysis_sets(analysis: ProjectAnalysis) -> RunSets:
@@ -97,43 +100,88 @@ def analysis_sets(analysis: ProjectAnalysis) -> RunSets:
         sets.put(state.id, f"through “{state.caption}”", state.runs)
     for finding in analysis.findings:
         sets.put(finding.id, f"with the finding “{finding.title}”", finding.runs)
-        at_state = (run for run, stop in finding.first.items() if view.routes[run][stop] == finding.state)
-        sets.put(f"{finding.id}:state", f"meeting it at “{view.captions[finding.state]}”", at_state)
+        sets.put(
+            f"{finding.id}:state", f"meeting it at “{view.captions[finding.state]}”", finding.at_state(view)
+        )
         for detail in finding.details:
             sets.put(set_name(finding.id, "detail", detail.text), f"that {detail.text}", detail.runs)
     for place, path in enumerate(analysis.failure_paths, 1):
-        sets.put(path.id, f"on failure path {place}", path.runs)
-        sets.put(f"{path.id}:through", f"through {' → '.join(path.stretch)}", path.through)
+        of_sample = "in the sample, " * view.is_sampled
+        sets.put(path.id, f"{of_sample}on failure path {place}", path.runs)
+        sets.put(f"{path.id}:through", f"{of_sample}through {' → '.join(path.stretch)}", path.through)
     return sets
 
 
-def _outcomes(view: GraphView) -> Iterator[Member]:
-    for run, trajectory in enumerate(view.trajectories):
-        verdict, version = trajectory.verdict, trajectory.version or ""
+def gathered(members: Iterable[Member]) -> Iterator[Listed]:
+    runs: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+    for name, words, run in members:
+        runs[name, words].append(run)
+    return ((name, words, partial(as_runs, own)) for (name, words), own in runs.items())
+
+
+def _of_the_sample(view: GraphView, members: Callable[[GraphView], Iterable[Member]]) -> Iterator[Listed]:
+    places = view.sampled.tolist()
+    return gathered((name, words, places[run]) for name, words, run in members(view.sample))
+
+
+def _outcomes(view: GraphView) -> Iterator[Listed]:
+    counts = view.counts
+    for verdict in VERDICTS:
+        words = "without a verdict" if verdict == "unknown" else f"with the verdict {verdict}"
+        yield f"verdict:{verdict}", words, partial(view.with_verdict, verdict)
+    for place, ending in enumerate(ENDINGS):
+        yield f"ending:{ending}", f"that ended in {ending}", partial(np.equal, counts["ending"], place)
+    for place in np.unique(counts["version"]).tolist():
+        version = counts.words[place]
         yield (
-            f"verdict:{verdict}",
-            "without a verdict" if verdict == "unknown" else f"with the verdict {verdict}",
-            run,
+            set_name("version", version),
+            f"of version {version or '(none)'}",
+            partial(np.equal, counts["version"], place),
         )
-        yield f"ending:{trajectory.ending}", f"that ended in {trajectory.ending}", run
-        yield set_name("version", version), f"of version {version or '(none)'}", run
-        yield from [("with:loop", "with a stuck loop", run)] * trajectory.looping
-        yield from [("with:error", "with a failed call", run)] * bool(view.call_counts[run, 1])
+    yield "with:loop", "with a stuck loop", lambda: counts["looping"]
+    yield "with:error", "with a failed call", lambda: counts["failed_calls"] > 0
+
+
+def _having(view: GraphView, *trait: str) -> Callable[[], Runs]:
+    return lambda: view.counts.having(trait).runs
+
+
+def _runs(find: Callable[..., ByRun], *where: str) -> Callable[[], Runs]:
+    return lambda: find(*where).runs
+
+
+def _messages(view: GraphView) -> Iterator[Listed]:
+    for _, *pair in view.counts.named("sent"):
+        for kind in ("sent", "unanswered", "unreported", "dropped"):
+            runs = partial(dropping, view, *pair) if kind == "dropped" else _having(view, kind, *pair)
+            yield set_name(kind, *pair), f"with a message {kind} from {pair[0]} to {pair[1]}", runs
+
+
+def _calls(view: GraphView) -> Iterator[Listed]:
+    for _, tool in view.counts.named("calls"):
+        yield set_name("calls", tool), f"that call {tool}", _having(view, "calls", tool)
+        yield set_name("fails", tool), f"in which {tool} fails", _having(view, "fails", tool)
+
+
+def _states(view: GraphView) -> Iterator[Listed]:
+    visits, captions = view.visits, view.captions
+    for state in visits.states:
+        yield f"visits:{state}", f"through “{captions[state]}”", _runs(visits.first, state)
+        yield f"starts:{state}", f"that start at “{captions[state]}”", partial(visits.starting, state)
+        yield f"stops:{state}", f"that stop at “{captions[state]}”", _runs(visits.stopping, state)
+    for source, action, target, *_ in visits.moves():
+        words = f"that take {action} from “{captions[source]}” to “{captions[target]}”"
+        yield set_name("way", source, action, target), words, _runs(visits.deciding, source, action, target)
 
 
 def _causes(view: GraphView) -> Iterator[Member]:
     for run, cause in enumerate(view.causes):
-        how = (
-            "with no cause"
-            if cause is None
-            else "with a sure cause"
-            if cause.sure
-            else "with a guessed cause"
-        )
-        yield f"explained:{'none' if cause is None else 'sure' if cause.sure else 'guess'}", how, run
-        if cause:
-            about = " ".join(filter(None, (cause.kind, cause.tool, cause.argument)))
-            yield set_name("cause", *cause_key(cause)), f"with the cause {about}", run
+        if cause is None:
+            yield "explained:none", "with no cause", run
+            continue
+        yield from [("explained:guess", "with a guessed cause", run)] * (not cause.sure)
+        about = " ".join(filter(None, (cause.kind, cause.tool, cause.argument)))
+        yield set_name("cause", *cause_key(cause)), f"with the cause {about}", run
 
 
 def _layers(view: GraphView) -> Iterator[Member]:
@@ -141,49 +189,6 @@ def _layers(view: GraphView) -> Iterator[Member]:
         yield f"layer:{tag.layer}", f"tagged {tag.layer}", tag.run
         if tag.layer != "undetermined":
             yield set_name("evidence", *tag.evidence[0]), f"with the evidence “{tag.evidence[0]}”", tag.run
-
-
-def _messages(view: GraphView) -> Iterator[Member]:
-    for pair, sent in by_channel(view).items():
-        for run, message in sent:
-            unanswered, unreported = not message.answered, message.drop == "unreported"
-            kinds = {
-                "sent": True,
-                "unanswered": unanswered,
-                "unreported": unreported,
-                "dropped": unanswered or message.drop,
-            }
-            for kind in filter(kinds.get, kinds):
-                yield set_name(kind, *pair), f"with a message {kind} from {pair[0]} to {pair[1]}", run
-
-
-def _calls(view: GraphView) -> Iterator[Member]:
-    for run, trajectory in enumerate(view.trajectories):
-        calls = {
-            (call.tool, call.status in FAILED_STATUSES)
-            for step in trajectory.path.steps
-            for call in step.calls
-        }
-        for tool, failed in calls:
-            yield set_name("calls", tool), f"that call {tool}", run
-            yield from [(set_name("fails", tool), f"in which {tool} fails", run)] * failed
-
-
-def _states(view: GraphView) -> Iterator[Member]:
-    ways: defaultdict[tuple[str, str, str], list[int]] = defaultdict(list)
-    for run, route in enumerate(view.routes):
-        yield f"starts:{route[0]}", f"that start at “{view.captions[route[0]]}”", run
-        yield f"stops:{route[-1]}", f"that stop at “{view.captions[route[-1]]}”", run
-        for way in zip(
-            route, (step.action for step in view.trajectories[run].path.steps), route[1:], strict=False
-        ):
-            ways[way].append(run)
-    for way, runs in ways.items():
-        name, words = (
-            set_name("way", *way),
-            f"that take {way[1]} from “{view.captions[way[0]]}” to “{view.captions[way[2]]}”",
-        )
-        yield from ((name, words, run) for run in runs)
 
 
 def _choices(view: GraphView) -> Iterator[Member]:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from agent_reach.analysis.metrics.states import ShownState, ShownTransition
 from agent_reach.analysis.project import ProjectAnalysis
-from agent_reach.model import ENDINGS
+from agent_reach.model import ENDINGS, VERDICTS
 
 _MOST_ROWS, _MOST_COLUMNS = 40, 24
 
@@ -39,8 +41,11 @@ def action_matrix(
 def ending_rows(analysis: ProjectAnalysis) -> list[tuple[str, Counter[str]]]:
     """Each ending that occurs, the commonest first, with its runs by verdict."""
     rows = {ending: Counter[str]() for ending in ENDINGS}
-    for trajectory in analysis.view.trajectories:
-        rows[trajectory.ending][trajectory.verdict] += 1
+    for verdict in VERDICTS:
+        for ending, runs in enumerate(
+            np.bincount(analysis.view.counts["ending"][analysis.view.with_verdict(verdict)])
+        ):
+            rows[ENDINGS[ending]] += Counter({verdict: int(runs)})
     return sorted(((ending, runs) for ending, runs in rows.items() if runs), key=lambda row: -row[1].total())
 
 

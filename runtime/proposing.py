@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from agent_reach.analysis.findings.finding import find
 from agent_reach.analysis.metrics.layer_patterns import LAYERS, error_sign, stated
-from agent_reach.analysis.project import read_view
+from agent_reach.analysis.reading import read_view
 from agent_reach.graph import Filter, Trajectory, stable_id
 from agent_reach.model import FAILED_STATUSES, Run, pair_results
 from agent_reach.reducer.gists import error_gist

@@ -9,14 +9,11 @@ from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from agent_reach.analysis.project import ProjectAnalysis
+from agent_reach.analysis.project import SLOW_DECISIONS, ProjectAnalysis
 from agent_reach.errors import ReachError
 from agent_reach.graph import Filter, Project
 from agent_reach.report.facts import Facts
 from agent_reach.webapp.cached_analysis import CachedAnalysis
-
-LARGE = 20_000
-"""An analysis of fewer decisions takes a second or two, so a page simply waits for the next."""
 
 _MOST_ANALYSES = 24
 _MOST_RUNS = 250_000
@@ -55,7 +52,7 @@ class Analyses:
         if (
             last
             and not fresh
-            and last.analysis.decisions >= LARGE
+            and last.analysis.decisions >= SLOW_DECISIONS
             and last.analysis.project.generation == project.generation
             and (
                 hurried

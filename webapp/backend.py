@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
 from agent_reach.analysis.project import ProjectAnalysis, analyse_project
-from agent_reach.errors import StoreError
+from agent_reach.errors import ReachError, StoreError
 from agent_reach.graph import EVERYTHING, Filter
 from agent_reach.ingest.live_spans import ingest_spans
 from agent_reach.ingest.pipeline import Pipeline, Tally
@@ -103,6 +104,12 @@ class Backend:
         else:
             with self._ingesting:
                 ingest_spans(self._pipeline(project), spans)
+
+    def warm_up(self) -> None:
+        """Analyses the server's own project before a page asks. What goes wrong is left for that page to say."""
+        with suppress(ReachError):
+            if project := self.store.project(self.project):
+                self.analyses.get(project, EVERYTHING, fresh=True)
 
     def queue_health(self) -> QueueHealth | None:
         if not self.queue:

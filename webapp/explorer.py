@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from markupsafe import Markup
 
+from agent_reach.analysis.by_run import Runs, mask_of
 from agent_reach.analysis.metrics.states import ShownState
-from agent_reach.analysis.outcomes import Runs
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.rates import Rate
 from agent_reach.graph import Signature, stable_id
@@ -43,7 +43,9 @@ def signature_groups(analysis: ProjectAnalysis) -> dict[str, Group]:
         members[state.signature].append(state)
     groups = []
     for signature, states in members.items():
-        runs = np.unique(np.concatenate([state.runs for state in states]))
+        runs = np.flatnonzero(
+            mask_of(np.concatenate([state.runs for state in states]), len(analysis.view.counts))
+        )
         failure = analysis.view.outcomes.failure_rate(runs)
         groups.append(Group(group_id(signature), caption(signature), states, runs, failure))
     return {group.id: group for group in sorted(groups, key=lambda group: (-len(group.runs), group.id))}
@@ -60,7 +62,7 @@ def tagged_pairs(analysis: ProjectAnalysis) -> dict[str, set[Pair]]:
         },
         "loops": {
             (route[stop], route[stop + 1])
-            for trajectory, route in zip(view.trajectories, view.routes, strict=True)
+            for trajectory, route in zip(view.sample.trajectories, view.sample.routes, strict=True)
             for stop, step in enumerate(trajectory.path.steps)
             for call in step.looping
             if call.repeat > 1

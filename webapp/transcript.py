@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from agent_reach.analysis.agent_messages import messages_in
 from agent_reach.analysis.examples import Line, line
-from agent_reach.analysis.metrics.agents import messages_in
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.graph import Step, Trajectory
 from agent_reach.model import FAILED_STATUSES, Run

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agent_reach.analysis.outcomes import as_runs
+from agent_reach.analysis.metrics.reach import runs_by_version
 from agent_reach.analysis.rates import Rate
 from agent_reach.analysis.view import GraphView
 
@@ -56,11 +55,6 @@ def trend(view: GraphView, started: NDArray[np.float64]) -> Trend:
             Period(number * width, (number + 1) * width, len(runs), view.outcomes.failure_rate(runs))
         )
 
-    by_version: defaultdict[str, list[int]] = defaultdict(list)
-    for run in np.argsort(started, kind="stable").tolist():
-        by_version[view.trajectories[run].version or ""].append(run)
-    versions = [
-        (version, len(runs), view.outcomes.failure_rate(as_runs(runs)))
-        for version, runs in list(by_version.items())[-_MOST_VERSIONS:]
-    ]
+    latest = list(runs_by_version(view).items())[-_MOST_VERSIONS:]
+    versions = [(version, len(runs), view.outcomes.failure_rate(runs)) for version, runs in latest]
     return Trend(unit, periods, int((numbers < shown.start).sum()), versions)

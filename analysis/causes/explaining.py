@@ -32,9 +32,12 @@ def find_causes(
     everything = [*trajectories, *others]
     good, guesses = GoodTrials(everything), WriteGuesses(everything)
     return [
-        _of_failure(run, good, guesses) if has_failed else _of_unverified(run, good)
-        for run, has_failed in zip(trajectories, failed, strict=True)
+        cause_of(run, has_failed, good, guesses) for run, has_failed in zip(trajectories, failed, strict=True)
     ]
+
+
+def cause_of(run: Trajectory, has_failed: bool, good: GoodTrials, guesses: WriteGuesses) -> Cause | None:
+    return _of_failure(run, good, guesses) if has_failed else _of_unverified(run, good)
 
 
 def explained(causes: Sequence[Cause | None], failed: Sequence[bool]) -> Explained:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 from agent_reach.analysis.causes.matching import (
     Difference,
@@ -17,28 +19,47 @@ from agent_reach.analysis.causes.matching import (
 from agent_reach.checks.verbs import is_look_up
 from agent_reach.graph import Trajectory
 
-_Part = tuple[str, str | None]
+Part = tuple[str, str | None]
 """A tool and one of its arguments. Without an argument, it stands for whether the tool is called at all."""
 
 _MOST_WAYS = 12
 
 
+class Habits(NamedTuple):
+    """What good runs do across tasks. They vary in the `free` parts, and agree on the `agreed` ones."""
+
+    free: frozenset[Part]
+    agreed: frozenset[Part]
+
+    @classmethod
+    def of(cls, varying: Mapping[Part, int], agreeing: Mapping[Part, int]) -> Habits:
+        """From the number of tasks whose good trials vary in each part, and agree. One task in three makes it free."""
+        free = (part for part, tasks in varying.items() if tasks > 1 and 2 * tasks >= agreeing.get(part, 0))
+        return cls(frozenset(free), frozenset(part for part, tasks in agreeing.items() if tasks > 1))
+
+
 class GoodTrials:
     """Each task keeps only its commonest ways to succeed, so that a thousand trials cost no more than a dozen."""
 
-    def __init__(self, trajectories: Iterable[Trajectory]) -> None:
+    def __init__(self, trajectories: Iterable[Trajectory], habits: Habits | None = None) -> None:
+        """Give the project's `habits` where these are only some of its runs."""
         by_task: defaultdict[str, list[Trajectory]] = defaultdict(list)
         for trajectory in trajectories:
             if trajectory.verdict == "success":
-                by_task[trajectory.task_id or f"\n{trajectory.key}"].append(trajectory)
+                by_task[_task(trajectory)].append(trajectory)
         self._ways: dict[str, list[Reference]] = {}
-        self._varying: dict[str, set[_Part]] = {}
-        self._agreeing: dict[str, set[_Part]] = {}
+        self._varying: dict[str, set[Part]] = {}
+        self._agreeing: dict[str, set[Part]] = {}
         self._look_ups = {task: set.intersection(*map(_look_ups, trials)) for task, trials in by_task.items()}
         for task, trials in by_task.items():
             self._learn(task, trials)
-        self._tasks_varying = Counter(part for parts in self._varying.values() for part in parts)
-        self._tasks_agreeing = Counter(part for parts in self._agreeing.values() for part in parts)
+        counts = (Counter(chain(*by_task.values())) for by_task in (self._varying, self._agreeing))
+        self._habits = habits or Habits.of(*counts)
+
+    def parts(self, trial: Trajectory) -> tuple[set[Part], set[Part]]:
+        """Those that the good trials of its task vary in, and those that they agree on."""
+        task = _task(trial)
+        return self._varying.get(task, set()), self._agreeing.get(task, set())
 
     def of(self, task: str | None) -> Sequence[Reference]:
         return self._ways.get(task or "", ())
@@ -64,8 +85,7 @@ class GoodTrials:
             return True
         if part in self._agreeing.get(task or "", ()):
             return False
-        varying = self._tasks_varying[part]
-        return varying > 1 and 2 * varying >= self._tasks_agreeing[part]
+        return part in self._habits.free
 
     def _is_firm(self, task: str, difference: Difference, name: str | None, reference: Reference) -> bool:
         part, gap = (difference.tool, name), difference.gaps.get(name or "")
@@ -75,7 +95,7 @@ class GoodTrials:
             return is_nearest or not self.is_free(task, *part)
         if self.is_free(task, *part):
             return False
-        is_agreed = part in self._agreeing.get(task, ()) or self._tasks_agreeing[part] > 1
+        is_agreed = part in self._agreeing.get(task, ()) or part in self._habits.agreed
         return gap == "value" or (gap == "text" and is_agreed)
 
     def _learn(self, task: str, trials: list[Trajectory]) -> None:
@@ -100,6 +120,10 @@ class GoodTrials:
         }
         parts = {(write.tool, name) for write in usual.writes for name in (None, *(write.arguments or ()))}
         self._agreeing[task] = parts - self._varying[task]
+
+
+def _task(trial: Trajectory) -> str:
+    return trial.task_id or f"\n{trial.key}"
 
 
 def _look_ups(trial: Trajectory) -> set[str]:

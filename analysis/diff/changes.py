@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agent_reach.analysis.by_run import Runs
 from agent_reach.analysis.diff.shifts import Comparison, Mask, Shift
 from agent_reach.analysis.findings.ranking import ALPHA
 from agent_reach.analysis.findings.suspects import SOURCES
 from agent_reach.analysis.findings.suspects.causes import sure_causes
 from agent_reach.analysis.findings.suspects.suspect import doing, first_meetings
 from agent_reach.analysis.metrics.clusters import failure_paths
-from agent_reach.analysis.outcomes import Runs, as_runs
+from agent_reach.analysis.outcomes import as_runs
 from agent_reach.analysis.rates import Rate, rate
 from agent_reach.analysis.view import GraphView
 from agent_reach.reducer.fold import WELL_VISITED
@@ -210,7 +211,7 @@ def _candidates(view: GraphView) -> Iterator[_Candidate]:
     for suspect in (each for source in (sure_causes, *SOURCES) for each in source(view)):
         # What is done at a state is compared below, among the runs that get there. Metadata is no behaviour.
         if suspect.kind not in ("transition", "metadata") and suspect.first:
-            state = Counter(view.routes[run][stop] for run, stop in suspect.first.items()).most_common(1)[0][
+            state = Counter(view.routes[run][stop] for run, stop in suspect.first.pairs()).most_common(1)[0][
                 0
             ]
             yield _Candidate(suspect.kind, suspect.title, frozenset(suspect.first), state, suspect.defect)

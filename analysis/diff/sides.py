@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from agent_reach.analysis.agent_setup import Setup, read_setup
 from agent_reach.analysis.marks import state_names
-from agent_reach.analysis.project import read_view
+from agent_reach.analysis.metrics.reach import runs_by_version
+from agent_reach.analysis.reading import read_view
 from agent_reach.errors import InputError
 from agent_reach.graph import Filter, Settings, State, Trajectory, Wording
 from agent_reach.store.protocol import Store
@@ -36,23 +37,19 @@ class Side:
 
 
 def version_side(store: Store, project: str, version: str) -> Side:
-    with store.snapshot():
-        stored, view = read_view(store, project, Filter(versions=(version,)))
-        if not view.trajectories:
-            known = ", ".join(
-                sorted({trajectory.version or '""' for trajectory in store.trajectories(project)})
-            )
-            raise InputError(
-                f"{version!r} is neither a path nor a version in {project!r}, which has: {known}. "
-                + HOW_TO_COMPARE_PROJECTS
-            )
-        setup = read_setup(store, project, view.trajectories)
+    stored, view = read_view(store, project, Filter(versions=(version,)))
+    if not (runs := list(view.trajectories)):
+        known = ", ".join(sorted(name or '""' for name in runs_by_version(read_view(store, project)[1])))
+        raise InputError(
+            f"{version!r} is neither a path nor a version in {project!r}, which has: {known}. "
+            + HOW_TO_COMPARE_PROJECTS
+        )
     return Side(
         version or "(no version)",
         stored.settings,
-        view.trajectories,
+        runs,
         view.states,
         view.wordings,
-        setup,
+        read_setup(store, project, runs),
         names=state_names(view, store.marks(project)),
     )

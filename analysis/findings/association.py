@@ -8,13 +8,12 @@ the runs of one task allowed to be correlated.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agent_reach.analysis.outcomes import numbered
+from agent_reach.analysis.by_run import ByRun, Runs
 from agent_reach.analysis.view import GraphView
 
 Column = NDArray[np.float64]
@@ -43,15 +42,13 @@ class RiskDifference(NamedTuple):
 
 class Association:
     def __init__(self, view: GraphView) -> None:
-        runs = np.flatnonzero(view.outcomes.counted).tolist()
-        self._row = np.full(len(view.trajectories), -1)
+        runs, self.runs = view.tested, len(view.trajectories)
+        self._row = np.full(self.runs, -1)
         self._row[runs] = np.arange(len(runs))
-        self._tasks = numbered(view.outcomes.tasks[runs].tolist())
-        self._lengths = np.array([len(view.routes[run]) - 1 for run in runs], np.intp)
-        versions = numbered(view.trajectories[run].version for run in runs)
-        self._strata = numbered(
-            np.where(np.bincount(versions)[versions] >= _SMALLEST_STRATUM, versions, -1).tolist()
-        )
+        self._tasks = _numbered(view.outcomes.tasks[runs])
+        self._lengths = view.counts["stops"][runs].astype(np.intp) - 1
+        versions = _numbered(view.counts["version"][runs])
+        self._strata = _numbered(np.where(np.bincount(versions)[versions] >= _SMALLEST_STRATUM, versions, -1))
         self._usual = self._stratum_means(view.outcomes.failed[runs].astype(float))
         self.surprise: Column = view.outcomes.failed[runs] - self._usual
         """How each counted run's outcome differs from what is usual for its version."""
@@ -64,9 +61,12 @@ class Association:
         self._correlation = min(max(correlation, 0.0), _MOST_CORRELATION)
         self._task_share = self._correlation / (1 + (sizes - 1) * self._correlation)
 
-    def exposure(self, first: Mapping[int, int], *, timed: bool) -> Column:
+    def among_tested(self, runs: Runs) -> int:
+        return int(np.count_nonzero(self._row[runs] >= 0))
+
+    def exposure(self, first: ByRun, *, timed: bool) -> Column:
         """`first` gives the stop at which each run first met it. Untimed, it is a fact about the whole run."""
-        rows, times = self._row[np.fromiter(first, np.intp)], np.fromiter(first.values(), np.intp)
+        rows, times = self._row[first.runs], first.numbers
         rows, times = rows[rows >= 0], times[rows >= 0]
         met = np.zeros(len(self._lengths))
         met[rows] = 1
@@ -127,3 +127,7 @@ class Association:
     def _stratum_means(self, values: Column) -> Column:
         means: Column = (np.bincount(self._strata, values) / np.bincount(self._strata))[self._strata]
         return means
+
+
+def _numbered(values: NDArray[Any]) -> NDArray[np.intp]:
+    return np.unique(values, return_inverse=True)[1]

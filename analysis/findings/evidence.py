@@ -54,10 +54,10 @@ def _runs(count: int) -> str:
 
 
 def _sure_evidence(finding: Finding, view: GraphView) -> list[str | Count]:
-    failed, tasks = finding.failure.hits, len(set(view.outcomes.tasks[finding.runs].tolist()))
+    failed, tasks = finding.failure.hits, view.outcomes.count_tasks(finding.runs)
     parts: list[str | Count] = ["This is the first thing to go wrong in "]
     if failed:
-        failures = view.explained.failures
+        failures = view.outcomes.totals[1]
         parts += [Count(failed, (finding.id, "failed")), " of ", Count(failures, ("failed",))]
         parts.append(f" {view.outcomes.word} {_runs(failures)}")
     if unverified := len(finding.runs) - failed:

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
 
 import numpy as np
 
-from agent_reach.analysis.findings.ranking import Assessment, Tier, rank, unranked
+from agent_reach.analysis.by_run import ByRun, Runs, mask_of
+from agent_reach.analysis.captions import by_typicality
+from agent_reach.analysis.findings.ranking import Assessment, Tier, rank, shortlist, unranked
 from agent_reach.analysis.findings.suspects import SOURCES
 from agent_reach.analysis.findings.suspects.causes import sure_causes
 from agent_reach.analysis.findings.suspects.suspect import Detail, Suspect
-from agent_reach.analysis.outcomes import Runs, as_runs
 from agent_reach.analysis.rates import Rate
-from agent_reach.analysis.view import GraphView, by_typicality
+from agent_reach.analysis.view import GraphView
 from agent_reach.checks.checker import FLAG_KINDS
 from agent_reach.reducer.lexical import words
 
@@ -42,7 +43,7 @@ class Finding:
     p_value: float | None
     accounts_for: float | None
     runs: Runs
-    first: dict[int, int]
+    first: ByRun
     failure: Rate
     elsewhere: Rate
     state: str
@@ -60,6 +61,10 @@ class Finding:
         """Whether it is made of sure causes."""
         return self.tier == Tier.SURE
 
+    def at_state(self, view: GraphView) -> Runs:
+        """Its runs that meet it at its state."""
+        return self.runs[view.visits.is_at(self.first, self.state)]
+
     def opens_at(self, run: int) -> int:
         """The stop at which to open a run. What a decision did is met at the stop after it."""
         return max(0, self.first[run] - (self.sure or self.kind in _OF_A_DECISION))
@@ -70,9 +75,22 @@ class Finding:
 
 
 def find(view: GraphView) -> list[Finding]:
-    """Most worth fixing first."""
-    ranked = rank(view, sure_causes(view), [source(view) for source in SOURCES])
-    return [_finding(view, assessed) for assessed in ranked]
+    """Most worth fixing first. In a large project a sample nominates the suspects, and all runs count for them."""
+    nominating = view.nominating
+    families: Sequence[Iterable[Suspect]] = [source(nominating) for source in SOURCES]
+    if nominating is not view:
+        families = [
+            [met for each in family if (met := replace(each.among(view), picked_from=each.picked_from)).first]
+            for family in shortlist(nominating, families)
+        ]
+    return [_finding(view, assessed) for assessed in rank(view, sure_causes(view), families)]
+
+
+def suspects_by_id(view: GraphView, ids: Collection[str]) -> Iterator[Suspect]:
+    """Sure causes are left out."""
+    if ids:
+        nominating = view.nominating
+        yield from (each.among(view) for source in SOURCES for each in source(nominating) if each.id in ids)
 
 
 def finding_of(view: GraphView, suspect: Suspect) -> Finding:
@@ -82,10 +100,9 @@ def finding_of(view: GraphView, suspect: Suspect) -> Finding:
 
 def _finding(view: GraphView, assessed: Assessment) -> Finding:
     suspect, outcomes = assessed.suspect, view.outcomes
-    runs = as_runs(sorted(assessed.runs))
-    state, path = _typical_way(
-        view, suspect, [run for run in runs.tolist() if outcomes.failed[run]] or runs.tolist()
-    )
+    runs = assessed.runs
+    failed = runs[outcomes.failed[runs]]
+    state, path = _typical_way(view, _stops(suspect, view.some_of(failed if len(failed) else runs)))
     return Finding(
         id=suspect.id,
         kind=suspect.kind,
@@ -95,13 +112,15 @@ def _finding(view: GraphView, assessed: Assessment) -> Finding:
         p_value=assessed.p_value,
         accounts_for=assessed.accounts_for,
         runs=runs,
-        first=dict(suspect.first),
+        first=suspect.first,
         failure=outcomes.failure_rate(runs),
-        elsewhere=outcomes.failure_rate(np.setdiff1d(np.arange(len(view.trajectories)), runs)),
+        elsewhere=outcomes.failure_rate(np.flatnonzero(~mask_of(runs, len(view.trajectories)))),
         state=state,
         path=path,
         also=_other_titles(assessed),
-        request=None if suspect.kind == "request" else _usual_request(view, suspect),
+        request=None
+        if suspect.kind == "request"
+        else _usual_request(view, _stops(suspect, view.some_of(runs))),
         tier=assessed.tier,
         tool=suspect.tool,
         argument=suspect.argument,
@@ -113,7 +132,9 @@ def _finding(view: GraphView, assessed: Assessment) -> Finding:
 def _title(assessed: Assessment) -> str:
     """Values that mark the very same runs are all named, since the runs cannot tell which of them matters."""
     marks = [
-        other.suspect.mark for other in assessed.merged if other.suspect.mark and other.runs == assessed.runs
+        other.suspect.mark
+        for other in assessed.merged
+        if other.suspect.mark and np.array_equal(other.runs, assessed.runs)
     ]
     is_marked = marks and (assessed.suspect.mark or assessed.tier == Tier.SURE)
     others = [mark for mark in marks if not assessed.suspect.title.endswith(mark.partition(" ")[2])][:3]
@@ -133,28 +154,37 @@ def _other_titles(assessed: Assessment) -> tuple[str, ...]:
     return tuple(titles.values())[:4]
 
 
-def _usual_request(view: GraphView, suspect: Suspect) -> str | None:
+def _stops(suspect: Suspect, runs: Runs) -> dict[int, int]:
+    first = suspect.first
+    return dict(ByRun(runs, first.numbers[first.runs.searchsorted(runs)]).pairs())
+
+
+def _usual_request(view: GraphView, first: dict[int, int]) -> str | None:
     heard: Counter[str] = Counter()
-    for run, stop in suspect.first.items():
-        earlier = zip(view.routes[run][:stop], view.trajectories[run].path.stops, strict=False)
-        heard.update([each.gist for state, each in earlier if view.signatures[state].event == "user"][-1:])
+    for run, stop in zip(view.read(first), first.values(), strict=True):
+        earlier = reversed(run.path.stops[:stop])
+        heard.update(
+            islice(
+                (each.gist for each in earlier if view.signatures[view.shown[each.state]].event == "user"), 1
+            )
+        )
     usual = next(iter(by_typicality(heard)), "")
     spelled = words(usual)
     alike = sum(
         count for gist, count in heard.items() if 2 * len(spelled & words(gist)) > len(spelled | words(gist))
     )
-    return usual if 2 * alike > len(suspect.first) else None
+    return usual if 2 * alike > len(first) else None
 
 
-def _typical_way(view: GraphView, suspect: Suspect, runs: Sequence[int]) -> tuple[str, tuple[str, ...]]:
+def _typical_way(view: GraphView, first: dict[int, int]) -> tuple[str, tuple[str, ...]]:
     """Where most of its runs meet it, and the stretch around that which shares most with the others'."""
-    met = Counter(view.routes[run][suspect.first[run]] for run in runs)
+    routes = [(view.routes[run], stop) for run, stop in first.items()]
+    met = Counter(route[stop] for route, stop in routes)
     # By signature first, or several kinds of error would each lose to one kind of result.
     signature = Counter(view.signatures[each] for each in met.elements()).most_common(1)[0][0]
     state = next(each for each, _ in met.most_common() if view.signatures[each] == signature)
     ways = []
-    for run in runs:
-        stop, route = suspect.first[run], view.routes[run]
+    for route, stop in routes:
         if route[stop] == state:
             lead_in = [each for each, _ in groupby(route[: stop + 1])][-_LEAD_IN - 1 :]
             ways.append((*lead_in, *route[stop + 1 : stop + 2]))

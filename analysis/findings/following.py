@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from agent_reach.analysis.findings.finding import Finding
-from agent_reach.analysis.findings.suspects import SOURCES
+from agent_reach.analysis.by_run import Runs
+from agent_reach.analysis.findings.finding import Finding, suspects_by_id
 from agent_reach.analysis.findings.suspects.causes import sure_causes
 from agent_reach.analysis.view import GraphView
 from agent_reach.store.marks import Mark
@@ -13,19 +13,18 @@ from agent_reach.store.marks import Mark
 _MOST_RUNS = 2_000
 
 
-def marked_runs(view: GraphView, runs: Iterable[int]) -> str:
+def marked_runs(view: GraphView, runs: Runs) -> str:
     """What a mark keeps of a finding: the first keys of its failed runs, or of all where none failed."""
-    own = list(runs)
-    chosen = [run for run in own if view.outcomes.failed[run]] or own
-    return " ".join(sorted(view.trajectories[run].key for run in chosen)[:_MOST_RUNS])
+    failed = runs[view.outcomes.failed[runs]]
+    return " ".join(view.counts.keys((failed if len(failed) else runs)[:_MOST_RUNS]))
 
 
 def with_runs(view: GraphView, marks: Iterable[Mark]) -> list[Mark]:
     """The marks on findings. The first release kept no runs with them, so those are found again by the id."""
     on_findings = [mark for mark in marks if mark.is_on_finding]
     lacking = {mark.subject for mark in on_findings if not mark.runs}
-    suspects = (each for source in (sure_causes, *SOURCES) for each in source(view)) if lacking else ()
-    found = {each.id: marked_runs(view, each.first) for each in suspects if each.id in lacking}
+    suspects = [*sure_causes(view), *suspects_by_id(view, lacking)] if lacking else ()
+    found = {each.id: marked_runs(view, each.first.runs) for each in suspects if each.id in lacking}
     return [mark._replace(runs=mark.runs or found.get(mark.subject, "")) for mark in on_findings]
 
 
@@ -44,7 +43,8 @@ def _replaces(view: GraphView, finding: Finding, mark: Mark) -> bool:
     if mark.subject in finding.stands_for:
         return True
     # A filter hides some of the marked runs, and the finding can be known only by the rest.
-    known = set(mark.runs.split()) & {trajectory.key for trajectory in view.trajectories}
-    runs = (run for run in finding.runs.tolist() if view.trajectories[run].started_at <= mark.time)
+    places = view.counts.find(mark.runs.split())
+    known = set(view.counts.keys(places[places >= 0]))
+    runs = finding.runs[view.counts["started"][finding.runs] <= mark.time]
     own = set(marked_runs(view, runs).split())
     return 2 * len(known & own) > max(len(known), len(own))

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
+from agent_reach.analysis.by_run import Runs, mask_of
 from agent_reach.analysis.findings.association import Association, Column, RiskDifference
 from agent_reach.analysis.findings.suspects.suspect import Suspect
-from agent_reach.analysis.outcomes import as_runs
 from agent_reach.analysis.view import GraphView
 from agent_reach.reducer.fold import WELL_VISITED
 
 ALPHA = 0.05
 MOST_TESTED_FINDINGS = 15
+_MOST_SHORTLISTED = 20
+_TWINS_SHORTLISTED = 3
 _CAUTION = 2.0
 """A lead must stand this many standard errors above chance."""
 _LEAST_SHARE = 0.02
@@ -36,13 +38,16 @@ class Assessment:
 
     suspect: Suspect
     order: int
-    runs: frozenset[int]
     counted: int
     failed: int
     tier: Tier = Tier.LEAD
     difference: RiskDifference | None = None
     p_value: float | None = None
     merged: list[Assessment] = field(default_factory=list)
+
+    @property
+    def runs(self) -> Runs:
+        return self.suspect.first.runs
 
     @property
     def significant(self) -> bool:
@@ -79,8 +84,23 @@ def rank(
     sure = [_counted(view, suspect, order) for order, suspect in enumerate(causes)]
     for each in sure:
         each.tier = Tier.SURE
-    chosen = _choose(association, sure, _assess(view, association, families))
+    chosen = _choose(association, sure, _assess(view, association, families), MOST_TESTED_FINDINGS)
     return sorted([*sure, *chosen], key=lambda each: each.standing)
+
+
+def shortlist(view: GraphView, families: Sequence[Iterable[Suspect]]) -> list[list[Suspect]]:
+    """Those that rank best among these runs, and their plainest twins, to be ranked again among all."""
+    association, listed = Association(view), [list(family) for family in families]
+    chosen: list[list[Suspect]] = [[] for _ in listed]
+    for best in _choose(association, [], _assess(view, association, listed), _MOST_SHORTLISTED):
+        twins = sorted(
+            best.merged, key=lambda each: (not each.suspect.defect, not each.suspect.mark, each.order)
+        )
+        for each in (best, *twins[:_TWINS_SHORTLISTED]):
+            # All that it was picked from still count as tests.
+            tests = max(each.suspect.picked_from, len(listed[each.order]))
+            chosen[each.order].append(replace(each.suspect, picked_from=tests))
+    return chosen
 
 
 def unranked(view: GraphView, suspect: Suspect) -> Assessment:
@@ -89,20 +109,20 @@ def unranked(view: GraphView, suspect: Suspect) -> Assessment:
 
 
 def _counted(view: GraphView, suspect: Suspect, order: int) -> Assessment:
-    runs, outcomes = as_runs(suspect.first), view.outcomes
+    runs, outcomes = suspect.first.runs, view.outcomes
     counted, failed = int(outcomes.counted[runs].sum()), int(outcomes.failed[runs].sum())
-    return Assessment(suspect, order, frozenset(suspect.first), counted, failed)
+    return Assessment(suspect, order, counted, failed)
 
 
 def _assess(
     view: GraphView, association: Association, families: Sequence[Iterable[Suspect]]
 ) -> list[Assessment]:
-    distinct: dict[frozenset[int], Assessment] = {}
+    distinct: dict[bytes, Assessment] = {}
     suspects = [(order, suspect) for order, family in enumerate(families) for suspect in family]
     for order, suspect in sorted(suspects, key=lambda each: not each[1].defect):
         if suspect.defect or len(suspect.first) >= WELL_VISITED:
             own = _counted(view, suspect, order)
-            if (same := distinct.setdefault(own.runs, own)) is not own:
+            if (same := distinct.setdefault(own.runs.tobytes(), own)) is not own:
                 same.merged.append(own)
     # Each family has an equal share of the error, so that its hundreds do not drown another's dozen.
     tests = Counter(each.order for each in distinct.values() if each.counted >= WELL_VISITED)
@@ -116,17 +136,19 @@ def _assess(
 def _test(view: GraphView, association: Association, own: Assessment, correction: int) -> bool:
     """Gives it its figures and its tier, and says whether it is worth listing."""
     suspect, outcomes = own.suspect, view.outcomes
-    total, failures = int(outcomes.counted.sum()), int(outcomes.failed.sum())
+    total, failures = outcomes.totals
     by_definition = suspect.is_trouble and outcomes.basis != "verdicts"
     if suspect.is_blocking or by_definition or not 0 < failures < total or own.counted == total:
         own.tier = (
             Tier.BLOCKING if suspect.is_blocking else Tier.LEAD if suspect.is_only_a_lead else Tier.SHOWN
         )
         return suspect.defect
-    own.difference = difference = association.first_effect(_exposure(association, suspect), own.counted)
-    tasks = len(set(outcomes.tasks[as_runs(own.runs)].tolist()))
+    own.difference = difference = association.first_effect(
+        _exposure(association, suspect), association.among_tested(own.runs)
+    )
+    tasks = outcomes.count_tasks(own.runs)
     fails_more = own.failed * total > failures * own.counted and own.counted >= WELL_VISITED
-    if fails_more and tasks >= min(_FEWEST_TASKS, int(outcomes.tasks.max()) + 1):
+    if fails_more and tasks >= min(_FEWEST_TASKS, outcomes.all_tasks):
         own.p_value = min(1.0, correction * difference.p_value)
     matters = suspect.defect and own.size >= _LEAST_SHARE * failures
     if (own.significant or matters) and not suspect.is_only_a_lead:
@@ -134,21 +156,24 @@ def _test(view: GraphView, association: Association, own: Assessment, correction
     return suspect.defect or (own.p_value is not None and difference.rise > _CAUTION * difference.error)
 
 
-def _choose(association: Association, sure: list[Assessment], waiting: list[Assessment]) -> list[Assessment]:
+def _choose(
+    association: Association, sure: list[Assessment], waiting: list[Assessment], most: int
+) -> list[Assessment]:
     """Take the best in turn. What is no defect must also go with the failures that those before it leave."""
     waiting = sorted(waiting, key=lambda each: each.standing)
     unexplained: Column = association.surprise
     chosen: list[Assessment] = []
-    while waiting and len(chosen) < MOST_TESTED_FINDINGS:
+    while waiting and len(chosen) < most:
         best = waiting.pop(0)
+        is_twin = _twin_test(best, association.runs)
         if not best.suspect.defect:
-            if cause := next((each for each in sure if _are_twins(best, each)), None):
+            if cause := next(filter(is_twin, sure), None):
                 cause.merged += [best, *best.merged]
                 continue
             left = association.effect(_exposure(association, best.suspect), unexplained)
             if left.rise <= _CAUTION * left.error:
                 continue
-        twins = [best, *(each for each in waiting if _are_twins(each, best))]
+        twins = [best, *filter(is_twin, waiting)]
         waiting = [each for each in waiting if each not in twins]
         best = min((each for each in twins if _may_stand_for(each, best)), key=lambda each: each.order)
         best.merged += [each for each in twins if each is not best]
@@ -169,9 +194,14 @@ def _exposure(association: Association, suspect: Suspect) -> Column:
     return association.exposure(suspect.onset or suspect.first, timed=suspect.timed)
 
 
-def _are_twins(one: Assessment, other: Assessment) -> bool:
+def _twin_test(one: Assessment, all_runs: int) -> Callable[[Assessment], bool]:
     """Defects of two kinds each need their own fix, so they are merged only where their runs are the same."""
-    if one.suspect.defect and other.suspect.defect and one.suspect.kind != other.suspect.kind:
-        return False
-    shared = len(one.runs & other.runs)
-    return shared >= _SAME_RUNS * (len(one.runs) + len(other.runs) - shared)
+    holds = mask_of(one.runs, all_runs)
+
+    def is_twin(other: Assessment) -> bool:
+        if one.suspect.defect and other.suspect.defect and one.suspect.kind != other.suspect.kind:
+            return False
+        shared = int(holds[other.runs].sum())
+        return shared >= _SAME_RUNS * (len(one.runs) + len(other.runs) - shared)
+
+    return is_twin

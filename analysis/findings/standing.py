@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from agent_reach.analysis.findings.finding import Finding, finding_of
+import numpy as np
+
+from agent_reach.analysis.by_run import Runs
+from agent_reach.analysis.findings.finding import Finding, finding_of, suspects_by_id
 from agent_reach.analysis.findings.following import followed
-from agent_reach.analysis.findings.suspects import SOURCES
 from agent_reach.analysis.view import GraphView
 from agent_reach.store.marks import Mark
 
 _DEFECTS = ("stuck_loop", "tool_error", "ending")
+_NONE = np.empty(0, np.intp)
 
 
 class Standing(NamedTuple):
@@ -22,7 +25,7 @@ class Standing(NamedTuple):
     last_seen: float
     status: Literal["open", "ignored", "fixed", "returned"]
     mark: Mark | None = None
-    later: tuple[int, ...] = ()
+    later: Runs = _NONE
 
 
 def standings(view: GraphView, findings: Sequence[Finding], marks: Iterable[Mark]) -> list[Standing]:
@@ -42,20 +45,17 @@ def to_fix(listed: Sequence[Standing]) -> list[Standing]:
 def _returned(view: GraphView, unlisted: Mapping[str, Mark]) -> list[Standing]:
     """Sure causes are always listed, so only the other suspects are gone through."""
     fixed = {name: mark for name, mark in unlisted.items() if mark.kind == "fixed"}
-    suspects = (each for source in SOURCES for each in source(view) if each.id in fixed) if fixed else ()
+    suspects = suspects_by_id(view, fixed)
     found = (_standing(view, finding_of(view, each), fixed[each.id]) for each in suspects if each.first)
     return [each for each in found if each.status == "returned"]
 
 
 def _standing(view: GraphView, finding: Finding, mark: Mark | None) -> Standing:
     """A finding has returned if a later run shows it and, unless it is a defect in itself, did not succeed."""
-    runs = {run: view.trajectories[run] for run in finding.runs.tolist()}
-    started = [run.started_at for run in runs.values()]
+    started = view.counts["started"][finding.runs]
+    seen = float(started.min()), float(started.max())
     if not mark or mark.kind != "fixed":
-        return Standing(finding, min(started), max(started), "ignored" if mark else "open", mark)
-    later = tuple(
-        index
-        for index, run in runs.items()
-        if run.started_at > mark.time and (finding.kind in _DEFECTS or run.verdict != "success")
-    )
-    return Standing(finding, min(started), max(started), "returned" if later else "fixed", mark, later)
+        return Standing(finding, *seen, "ignored" if mark else "open", mark)
+    shows_it = (finding.kind in _DEFECTS) | ~view.with_verdict("success")[finding.runs]
+    later = finding.runs[(started > mark.time) & shows_it]
+    return Standing(finding, *seen, "returned" if len(later) else "fixed", mark, later)

@@ -5,45 +5,18 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple, get_args
 
-from agent_reach.analysis.outcomes import Runs, as_runs
+import numpy as np
+
+from agent_reach.analysis.agent_messages import Drop, Message, messages_in
+from agent_reach.analysis.by_run import Runs
 from agent_reach.analysis.rates import Rate
 from agent_reach.analysis.view import GraphView
-from agent_reach.graph import Step
+from agent_reach.model import ENDINGS
 
-Drop = Literal["ignored", "unreported"]
-
-UNNAMED = "agent"
 _KINDS_LISTED = 5
 _RECURRING = 3
-
-
-@dataclass(slots=True)
-class Message:
-    """`stop` is where the run stands once it is sent.
-
-    It is `answered` if the addressee acts before the sender's next addressed message. `acted` and
-    `reported` allow until the sender's next message to that same addressee, so that handing out work to
-    several agents at once drops nothing. A message that `is_report` answers another, and asks for nothing.
-    `kind` is a gist that it shares with the messages worded like it.
-    """
-
-    sender: str
-    addressee: str
-    stop: int
-    wording: str | None
-    is_report: bool
-    answered: bool = False
-    acted: bool = False
-    reported: bool = False
-    kind: str = ""
-
-    @property
-    def drop(self) -> Drop | None:
-        if self.is_report or self.reported:
-            return None
-        return "unreported" if self.acted else "ignored"
 
 
 class MessageGroup(NamedTuple):
@@ -74,26 +47,6 @@ class Channel:
     endings: Counter[str]
 
 
-def messages_in(steps: Sequence[Step]) -> list[Message]:
-    sent: list[Message] = []
-    latest: dict[str, Message] = {}
-    inboxes: defaultdict[str, dict[str, Message]] = defaultdict(dict)
-    for stop, step in enumerate(steps, 1):
-        agent = step.agent or UNNAMED
-        is_report = False
-        for sender, message in inboxes[agent].items():
-            message.acted = True
-            message.answered |= latest[sender] is message
-            # What is said to no one in particular reaches the sender too.
-            if step.recipient == sender or not (step.calls or step.recipient):
-                is_report |= step.recipient == sender and not (message.reported or message.is_report)
-                message.reported = True
-        if step.recipient:
-            sent.append(Message(agent, step.recipient, stop, step.wording, is_report))
-            latest[agent] = inboxes[step.recipient][agent] = sent[-1]
-    return sent
-
-
 def by_channel(view: GraphView) -> dict[tuple[str, str], list[tuple[int, Message]]]:
     """Each sender and addressee's messages, with the runs that hold them."""
     channels: defaultdict[tuple[str, str], list[tuple[int, Message]]] = defaultdict(list)
@@ -118,23 +71,35 @@ def _own_gist(view: GraphView, run: int, message: Message) -> str:
 
 
 def agent_matrix(view: GraphView) -> list[Channel]:
-    """Busiest first."""
-    channels = []
-    for pair, sent in sorted(by_channel(view).items(), key=lambda item: (-len(item[1]), item[0])):
-        messages = [message for _, message in sent]
-        runs = {run for run, message in sent if not message.answered or message.drop}
+    """Busiest first. The kinds of message are those of the sample."""
+    counts, sampled, channels = view.counts, by_channel(view.sample), []
+    for (_, sender, addressee), sent in counts.held("sent").items():
+        unanswered, unreported = (
+            counts.having((fate, sender, addressee)) for fate in ("unanswered", "unreported")
+        )
+        runs = dropping(view, sender, addressee)
+        messages = [message for _, message in sampled.get((sender, addressee), ())]
         channels.append(
             Channel(
-                *pair,
-                *_counts(messages),
+                sender,
+                addressee,
+                sent.total(),
+                unanswered.total(),
+                unreported.total(),
                 kinds=sorted(_kinds(messages), key=_worst_first)[:_KINDS_LISTED],
-                runs=as_runs(sorted(runs)),
-                failure=view.outcomes.failure_rate(as_runs(runs)),
-                elsewhere=view.outcomes.failure_rate(as_runs({run for run, _ in sent} - runs)),
-                endings=Counter(view.trajectories[run].ending for run in sorted(runs)),
+                runs=runs,
+                failure=view.outcomes.failure_rate(runs),
+                elsewhere=view.outcomes.failure_rate(np.setdiff1d(sent.runs, runs, assume_unique=True)),
+                endings=Counter(ENDINGS[place] for place in counts["ending"][runs].tolist()),
             )
         )
-    return channels
+    return sorted(channels, key=lambda channel: (-channel.sent, channel.sender, channel.addressee))
+
+
+def dropping(view: GraphView, sender: str, addressee: str) -> Runs:
+    """The runs with a message between these two that went unanswered or was dropped."""
+    fates = (("unanswered",), *(("dropped", drop) for drop in get_args(Drop)))
+    return view.counts.having(*((*fate, sender, addressee) for fate in fates)).runs
 
 
 def channel_json(channel: Channel, view: GraphView) -> dict[str, Any]:
@@ -148,7 +113,7 @@ def channel_json(channel: Channel, view: GraphView) -> dict[str, Any]:
         "failure": channel.failure.to_json(),
         "failure_elsewhere": channel.elsewhere.to_json(),
         "endings": dict(channel.endings.most_common()),
-        "run_ids": sorted(view.trajectories[run].run_id for run in channel.runs.tolist()),
+        "run_ids": view.run_ids(channel.runs),
     }
 
 

@@ -10,9 +10,12 @@ from itertools import groupby
 
 import numpy as np
 
-from agent_reach.analysis.outcomes import Runs, as_runs
+from agent_reach.analysis.by_run import Runs
+from agent_reach.analysis.captions import by_typicality
+from agent_reach.analysis.outcomes import as_runs
 from agent_reach.analysis.rates import Rate
-from agent_reach.analysis.view import FAILED_SUFFIX, GraphView, by_typicality, step_name
+from agent_reach.analysis.step_names import FAILED_SUFFIX, step_name
+from agent_reach.analysis.view import GraphView
 from agent_reach.graph import REPLY, Step, stable_id
 from agent_reach.store.algorithms import GraphAlgorithms, jaccard
 
@@ -67,7 +70,16 @@ class FailurePath:
 
 
 def failure_paths(view: GraphView, algorithms: GraphAlgorithms) -> list[FailurePath]:
-    """Largest first. Paths are compared by their actions, so folding has no bearing on the clusters."""
+    """Among the runs of the sample, largest first."""
+    own = view.sampled
+    return [
+        replace(path, runs=own[path.runs], through=own[path.through], example=int(own[path.example]))
+        for path in _failure_paths(view.sample, algorithms)
+    ]
+
+
+def _failure_paths(view: GraphView, algorithms: GraphAlgorithms) -> list[FailurePath]:
+    """Paths are compared by their actions, so folding has no bearing on the clusters."""
     takers: defaultdict[Steps, list[int]] = defaultdict(list)
     for run, trajectory in enumerate(view.trajectories):
         takers[_outline(trajectory.path.steps)].append(run)

@@ -6,13 +6,16 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from agent_reach.analysis.rates import Z_95
 from agent_reach.analysis.view import GraphView
 from agent_reach.words import counted
 
-T = TypeVar("T")
+Numbers = NDArray[np.intp]
 _FEWEST_RUNS = 10
 _WORTH_MORE_RUNS = 0.02
 _GROWTH_SHOWN = (0.125, 0.25, 0.5, 1, 1.5, 2, 3)
@@ -94,34 +97,38 @@ def _log_ways(runs: int, chosen: int) -> float:
 
 def coverage(view: GraphView) -> Coverage:
     """A new version mostly repeats the old one's runs, so each task counts as often as in its busiest version."""
-    trials: Counter[tuple[str, str | None]] = Counter()
-    visits: Counter[tuple[tuple[str, str], str | None]] = Counter()
-    state_of = _first_states(view)
-    for run in view.trajectories:
-        task = run.task_id or run.run_id
-        trials[task, run.version] += 1
-        visits.update(
-            ((state, task), run.version) for state in {state_of[stop.situation] for stop in run.path.stops}
-        )
-    runs = sum(_in_busiest_version(trials).values())
-    sightings: Counter[str] = Counter()
-    for (state, _), count in _in_busiest_version(visits).items():
-        sightings[state] += count
-    return Coverage(runs, Counter(sightings.values()), richness(sightings.values(), runs))
+    counts = view.counts
+    tasks, versions = (np.unique(counts[name], return_inverse=True)[1] for name in ("task_or_id", "version"))
+    runs = int(_in_busiest_version(tasks, versions)[1].sum())
+    owners = np.repeat(np.arange(len(counts)), counts["stops"])
+    states, visitors = np.divmod(np.unique(_first_states(view) * len(counts) + owners), max(1, len(counts)))
+    subjects, visits = _in_busiest_version(states * len(counts) + tasks[visitors], versions[visitors])
+    sightings = [int(count) for count in np.bincount(subjects // max(1, len(counts)), visits) if count]
+    return Coverage(runs, Counter(sightings), richness(sightings, runs))
 
 
-def _first_states(view: GraphView) -> dict[str, str]:
-    """A situation that is met again may join a nearer state that opened since. That is no new sighting of it."""
+def _first_states(view: GraphView) -> Numbers:
+    """For each stop, the earliest state that its situation has joined, by its place in the order opened.
+
+    A situation that is met again may join a nearer state that opened since. That is no new sighting of it.
+    """
     opened = {state.id: place for place, state in enumerate(view.states)}
-    met = {(stop.situation, stop.state) for run in view.trajectories for stop in run.path.stops}
-    return dict(sorted(met, key=lambda each: opened[each[1]], reverse=True))
+    states = np.array([opened.get(word, 0) for word in view.counts.words], np.intp)[
+        view.counts.stops("state")
+    ]
+    situations = view.counts.stops("situation")
+    situations = np.unique(situations).searchsorted(situations)
+    earliest = np.full(situations.max(initial=0) + 1, len(opened))
+    np.minimum.at(earliest, situations, states)
+    return earliest[situations]
 
 
-def _in_busiest_version(counts: Counter[tuple[T, str | None]]) -> dict[T, int]:
-    most: dict[T, int] = {}
-    for (subject, _), count in counts.items():
-        most[subject] = max(count, most.get(subject, 0))
-    return most
+def _in_busiest_version(subjects: Numbers, versions: Numbers) -> tuple[Numbers, Numbers]:
+    """Each subject, and how often it comes in the version where it comes most."""
+    width = int(versions.max(initial=0)) + 1
+    pairs, times = np.unique(subjects * width + versions, return_counts=True)
+    starts = np.flatnonzero(np.diff(pairs // width, prepend=-1))
+    return pairs[starts] // width, np.maximum.reduceat(times, starts)
 
 
 def richness(sightings: Iterable[int], samples: int) -> Estimate:

@@ -9,7 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from agent_reach.analysis.metrics.agents import messages_in
+from agent_reach.analysis.agent_messages import messages_in
+from agent_reach.analysis.by_run import Runs
 from agent_reach.analysis.metrics.layer_patterns import (
     LAYERS,
     Layer,
@@ -17,7 +18,6 @@ from agent_reach.analysis.metrics.layer_patterns import (
     complaint_sign,
     error_sign,
 )
-from agent_reach.analysis.outcomes import Runs
 from agent_reach.analysis.rates import Rate, rate
 from agent_reach.analysis.view import GraphView
 from agent_reach.checks.refusals import is_search

@@ -2,45 +2,46 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
 from math import comb
 from statistics import fmean
 
+import numpy as np
+from numpy.typing import NDArray
+
 from agent_reach.analysis.view import GraphView
-from agent_reach.graph import Spend, Trajectory
+from agent_reach.graph import Spend
 
 _LARGEST_K = 20
 
 
-def pass_k(trajectories: Sequence[Trajectory]) -> dict[int, float]:
+def pass_k(view: GraphView) -> dict[int, float]:
     """The chance that k trials of a task all succeed, over the tasks with k or more. Empty without repeats."""
-    trials: defaultdict[tuple[str | None, str], list[bool]] = defaultdict(list)
-    for trajectory in trajectories:
-        if trajectory.task_id is not None and trajectory.verdict != "unknown":
-            trials[trajectory.version, trajectory.task_id].append(trajectory.verdict == "success")
-    most = min(_LARGEST_K, max(map(len, trials.values()), default=0))
-    return {
-        k: fmean(comb(sum(done), k) / comb(len(done), k) for done in trials.values() if len(done) >= k)
-        for k in range(1, most + 1)
-        if most > 1
-    }
+    runs = np.flatnonzero(view.counts["has_task"] & ~view.with_verdict("unknown"))
+    sets = view.outcomes.tasks[runs] * len(view.counts.words) + view.counts["version"][runs]
+    sets = np.unique(sets, return_inverse=True)[1]
+    tried, done = np.bincount(sets), np.bincount(sets, view.with_verdict("success")[runs]).astype(np.intp)
+    most = int(tried.max(initial=0))
+    kinds, tasks = np.unique(tried * (most + 1) + done, return_counts=True)
+    alike = [
+        (*divmod(kind, most + 1), count) for kind, count in zip(kinds.tolist(), tasks.tolist(), strict=True)
+    ]
+
+    def chance(k: int) -> float:
+        own = {(trials, good): count for trials, good, count in alike if trials >= k}
+        return fmean([comb(good, k) / comb(trials, k) for trials, good in own], list(own.values()))
+
+    return {k: chance(k) for k in range(1, min(_LARGEST_K, most) + 1) if most > 1}
 
 
 def spending(view: GraphView) -> dict[str, Spend]:
     """In all runs, in failed runs, and on the repeats of stuck loops."""
-    failed = (
-        trajectory
-        for trajectory, failed in zip(view.trajectories, view.outcomes.failed, strict=True)
-        if failed
+    spend = view.counts["spend"]
+    parts = {"all": spend, "failures": spend[view.outcomes.failed], "loops": view.counts["loop_spend"]}
+    return {part: _total(rows) for part, rows in parts.items()}
+
+
+def _total(rows: NDArray[np.float64]) -> Spend:
+    tokens, cost, seconds = (
+        None if np.isnan(column).all() else float(np.nansum(column)) for column in rows.T
     )
-    return {
-        "all": total_spend(trajectory.spend for trajectory in view.trajectories),
-        "failures": total_spend(trajectory.spend for trajectory in failed),
-        "loops": total_spend(trajectory.loop_spend for trajectory in view.trajectories),
-    }
-
-
-def total_spend(spends: Iterable[Spend]) -> Spend:
-    columns = ([part for part in column if part is not None] for column in zip(Spend(), *spends, strict=True))
-    return Spend._make(sum(column) if column else None for column in columns)
+    return Spend(None if tokens is None else int(tokens), cost, seconds)

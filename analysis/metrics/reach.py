@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from agent_reach.analysis.by_run import Runs
 from agent_reach.analysis.metrics.layers import layers_summary
-from agent_reach.analysis.outcomes import Runs, as_runs
 from agent_reach.analysis.rates import Rate, rate
 from agent_reach.analysis.view import GraphView
 
@@ -36,28 +35,27 @@ class Reach:
 
 def reach(view: GraphView, runs: Runs | None = None) -> Reach:
     chosen = np.arange(len(view.trajectories)) if runs is None else runs
-    trajectories = [view.trajectories[run] for run in chosen.tolist()]
-    successful_calls, failed_calls = view.call_counts[chosen].T
-    judged = np.array([trajectory.verdict != "unknown" for trajectory in trajectories], bool)
-    succeeded = np.array([trajectory.verdict == "success" for trajectory in trajectories], bool)
+    successful_calls, failed_calls = (
+        view.counts[name][chosen] for name in ("successful_calls", "failed_calls")
+    )
+    judged, succeeded = ~view.with_verdict("unknown")[chosen], view.with_verdict("success")[chosen]
     stumbled, tasks = failed_calls > 0, view.outcomes.tasks[chosen]
     return Reach(
-        runs=len(trajectories),
+        runs=len(chosen),
         rate=rate(succeeded[judged], tasks[judged]),
         first_try=rate((succeeded & ~stumbled)[judged], tasks[judged]),
         recovery=rate(succeeded[judged & stumbled], tasks[judged & stumbled]),
-        depth=int(successful_calls.sum()) / len(trajectories) if trajectories else None,
+        depth=int(successful_calls.sum()) / len(chosen) if len(chosen) else None,
     )
 
 
 def runs_by_version(view: GraphView) -> dict[str, Runs]:
     """The earliest version first. The empty name stands for runs without one."""
-    versions: defaultdict[str, list[int]] = defaultdict(list)
-    for run, trajectory in sorted(
-        enumerate(view.trajectories), key=lambda each: (each[1].started_at, each[1].version or "")
-    ):
-        versions[trajectory.version or ""].append(run)
-    return {version: as_runs(sorted(runs)) for version, runs in versions.items()}
+    counts = view.counts
+    order = np.argsort(counts["version"], kind="stable")
+    words, starts = np.unique(counts["version"][order], return_index=True)
+    versions = zip([counts.words[word] for word in words], np.split(order, starts[1:]), strict=False)
+    return dict(sorted(versions, key=lambda each: (counts["started"][each[1]].min(), each[0])))
 
 
 def reach_by_version(view: GraphView) -> dict[str, Reach]:
@@ -69,5 +67,5 @@ def reach_summary(view: GraphView) -> dict[str, Any]:
     return {
         "reach": reach(view).to_json(),
         "reach_by_version": {version: each.to_json() for version, each in reach_by_version(view).items()},
-        **layers_summary(view),
+        **layers_summary(view.sample),
     }

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
-from itertools import pairwise
-from statistics import fmean
+from dataclasses import dataclass, field
+from functools import cached_property
 
+import numpy as np
+
+from agent_reach.analysis.by_run import ByRun, Runs, mask_of
 from agent_reach.analysis.metrics.success_chances import success_chances
-from agent_reach.analysis.outcomes import Runs, as_runs
 from agent_reach.analysis.rates import Rate
 from agent_reach.analysis.view import GraphView
 from agent_reach.graph import Signature, Transition
@@ -51,54 +52,47 @@ class ShownTransition:
     target: str
     weight: int
     back: int
-    runs: Runs
-    success: Rate
+    view: GraphView = field(repr=False, compare=False)
+
+    @cached_property
+    def success(self) -> Rate:
+        return self.view.outcomes.success_rate(
+            self.view.visits.deciding(self.source, self.action, self.target).runs
+        )
 
 
 def shown_transitions(view: GraphView) -> list[ShownTransition]:
     """Heaviest first."""
-    takers: defaultdict[tuple[str, str, str], list[int]] = defaultdict(list)
-    back: Counter[tuple[str, str, str]] = Counter()
-    for run, (trajectory, route) in enumerate(zip(view.trajectories, view.routes, strict=True)):
-        seen = set()
-        for source, step, target in zip(route, trajectory.path.steps, route[1:], strict=False):
-            seen.add(source)
-            takers[source, step.action, target].append(run)
-            if target in seen:
-                back[source, step.action, target] += 1
-    transitions = []
-    for move, taken in sorted(takers.items(), key=lambda item: (-len(item[1]), item[0])):
-        runs = as_runs(dict.fromkeys(taken))
-        transitions.append(
-            ShownTransition(*move, len(taken), back[move], runs, view.outcomes.success_rate(runs))
-        )
-    return transitions
+    return [
+        ShownTransition(*move, view)
+        for move in sorted(view.visits.moves(), key=lambda move: (-move.weight, move))
+    ]
 
 
 def shown_states(
     view: GraphView, transitions: list[ShownTransition], structure: Structure
 ) -> dict[str, ShownState]:
     """By id, the most visited first."""
-    outcomes = view.outcomes
-    first: defaultdict[str, dict[int, int]] = defaultdict(dict)
-    for run, route in enumerate(view.routes):
-        for depth, state in enumerate(route):
-            first[state].setdefault(run, depth)
+    outcomes, visits = view.outcomes, view.visits
+    first = {state: visits.first(state) for state in visits.states}
     actions: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for transition in transitions:
         actions[transition.source][transition.action] += transition.weight
-    starts, stops = (Counter(route[end] for route in view.routes) for end in (0, -1))
-    failed, ok = (
-        Counter(route[-1] for route, chosen in zip(view.routes, mask, strict=True) if chosen)
-        for mask in (outcomes.failed, outcomes.counted & ~outcomes.failed)
+    stopping = {state: visits.stopping(state).runs for state in first}
+    stops, failed, ok = (
+        +Counter({state: int(mask[runs].sum()) for state, runs in stopping.items()})
+        for mask in (np.ones_like(outcomes.failed), outcomes.failed, outcomes.counted & ~outcomes.failed)
     )
-    chances = success_chances(_counted_transitions(view), ok, failed)
+    counted = transitions if outcomes.counted.all() else visits.moves(outcomes.counted)
+    chances = success_chances(
+        (Transition(move.source, "", move.target, move.weight) for move in counted), ok, failed
+    )
     overall = outcomes.failure_rate()
     closed = _closed_dead_ends(view, transitions, structure, first, overall)
 
     states = {}
     for state in sorted(first, key=lambda state: (-len(first[state]), state)):
-        runs = as_runs(first[state])
+        runs = first[state].runs
         failure = outcomes.failure_rate(runs)
         states[state] = ShownState(
             id=state,
@@ -106,11 +100,11 @@ def shown_states(
             signature=view.signatures[state],
             runs=runs,
             visits=actions[state].total() + stops[state],
-            starts=starts[state],
+            starts=len(visits.starting(state)),
             stops_ok=ok[state],
             stops_failed=failed[state],
             stops_uncounted=stops[state] - ok[state] - failed[state],
-            depth=fmean(first[state].values()),
+            depth=first[state].total() / len(runs),
             actions=actions[state],
             failure=failure,
             success_chance=chances.get(state),
@@ -135,20 +129,16 @@ def _closed_dead_ends(
     view: GraphView,
     transitions: list[ShownTransition],
     structure: Structure,
-    first: dict[str, dict[int, int]],
+    first: dict[str, ByRun],
     overall: Rate,
 ) -> set[str]:
     """The states of cycles that no transition leaves, judged together."""
     dead: set[str] = set()
     for cycle in map(set, structure.cycles):
         if not any(move.source in cycle and move.target not in cycle for move in transitions):
-            runs = as_runs({run for state in cycle for run in first.get(state, ())})
+            runs = np.flatnonzero(
+                mask_of(np.concatenate([first[state].runs for state in cycle]), len(view.counts))
+            )
             if is_dead_end(view.outcomes.failure_rate(runs), overall):
                 dead |= cycle
     return dead
-
-
-def _counted_transitions(view: GraphView) -> list[Transition]:
-    routes = (route for route, counted in zip(view.routes, view.outcomes.counted, strict=True) if counted)
-    moves = Counter(move for route in routes for move in pairwise(route))
-    return [Transition(source, "", target, weight) for (source, target), weight in moves.items()]

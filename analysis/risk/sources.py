@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from agent_reach.graph import Trajectory
-from agent_reach.model import JUDGE, PERSON, SAMPLE, Label, Verdict
+from agent_reach.model import JUDGE, PERSON, SAMPLE, VERDICTS, Label, Verdict
 from agent_reach.store.protocol import verdict_for
 from agent_reach.words import counted
 
@@ -78,3 +78,22 @@ def sources_of(runs: Sequence[Trajectory], labels: Sequence[Label]) -> Sources:
         else:
             by_others[run.key] = verdict_for(run.version, own)
     return Sources(frozenset(drawn), frozenset(alone), by_judge, by_people, by_others)
+
+
+def source_traits(sources: Sources) -> dict[str, dict[tuple[str, ...], int]]:
+    """As a census keeps them, by the key of a run."""
+    traits: defaultdict[str, dict[tuple[str, ...], int]] = defaultdict(dict)
+    for name, keys in vars(sources).items():
+        for key in keys:
+            traits[key]["source", name] = VERDICTS.index(keys[key]) if isinstance(keys, dict) else 0
+    return traits
+
+
+def sources_from_traits(holders: Callable[[tuple[str, ...]], dict[str, int]]) -> Sources:
+    """`holders` gives the number of each run with a trait, by its key."""
+    sets = (frozenset(holders(("source", name))) for name in ("drawn", "judge_alone"))
+    verdicts = (
+        {key: VERDICTS[number] for key, number in holders(("source", name)).items()}
+        for name in ("by_judge", "by_people", "by_others")
+    )
+    return Sources(*sets, *verdicts)  # type: ignore[arg-type]

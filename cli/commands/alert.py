@@ -27,7 +27,7 @@ def command(db: str, project: str) -> None:
     if not (address := webhook_address()):
         raise click.UsageError("Set AGENT_REACH_WEBHOOK to the address that alerts go to.")
     with closing(open_store(db, create=False)) as store:
-        told = send_alerts(store, analyse_project(store, project, publish=False), address)
+        told = send_alerts(store, analyse_project(store, project), address)
     say(f"The webhook was told of {counted(told, 'finding')}." if told else "There is nothing new to tell.")
 
 

@@ -30,6 +30,7 @@ def command(
     run_ids: tuple[str, ...], db: str, project: str, version: str | None, whole: bool, yes: bool
 ) -> None:
     """Delete runs, a version or a whole project."""
+    from agent_reach.analysis.reading import refresh
     from agent_reach.redaction.redactor import storable
     from agent_reach.store.deleting import delete_chosen, delete_project, delete_runs, delete_unfinished_copy
     from agent_reach.store.opening import existing_project, open_store
@@ -52,6 +53,7 @@ def command(
                 f"Delete {counted(len(keys), 'run')} of project {project}?", yes or len(keys) <= len(run_ids)
             )
             say(f"Project {project}: {counted(delete_runs(store, project, keys), 'run')} deleted")
+            refresh(store, project)
             return
         runs = store.count(project, where)
         if whole:
@@ -65,6 +67,7 @@ def command(
                 if whole
                 else delete_chosen(store, project, where, progress)
             )
+        refresh(store, project)
     deleted = counted(runs, "run")
     say(f"Project {project} deleted, with {deleted}" if whole else f"Project {project}: {deleted} deleted")
 

@@ -44,10 +44,11 @@ def command(
     rejected: str | None,
 ) -> None:
     """Say why each run failed, and which runs without a verdict are likeliest to have."""
+    import numpy as np
+
     from agent_reach.analysis.examples import comparisons
-    from agent_reach.analysis.explanations import explanations
-    from agent_reach.analysis.project import read_view
-    from agent_reach.api.opening import viewed
+    from agent_reach.analysis.explanations import explanations, places_in
+    from agent_reach.api.opening import view_of, viewed
     from agent_reach.ingest.reading import start_reading
     from agent_reach.report.explanation_text import all_runs_text, one_run_text
     from agent_reach.report.risk_text import risks_text
@@ -67,17 +68,21 @@ def command(
                 progress=stages.advance,
             ) as (store, stored, view),
         ):
-            chosen = [run for run, each in enumerate(view.trajectories) if each.run_id == run_id]
-            compared = comparisons(store, stored, view, chosen)
-            whole = view if where == EVERYTHING else read_view(store, project)[1]
+            whole = view if where == EVERYTHING else view_of(store, project, stored=bool(db))[1]
+            chosen = np.flatnonzero(view.counts.run_ids == run_id).tolist()
+            if run_id is not None and not chosen:
+                raise InputError(f"There is no run {run_id!r} among these {len(view.trajectories):,}.")
+            runs = np.array(chosen) if chosen else np.arange(len(view.trajectories))
+            lines = explanations(view, whole, runs) if json_output else []
+            if json_output != "-":
+                compared = comparisons(store, stored, view, chosen)
+                texts = [one_run_text(view, run, compared.get(run)) for run in chosen] or [
+                    all_runs_text(view)
+                ]
+                texts.append(risks_text(whole, places_in(whole, view, runs)))
     finally:
         set_aside(reading.rejections, rejected, beside=json_output)
-    if run_id is not None and not chosen:
-        raise InputError(f"There is no run {run_id!r} among these {len(view.trajectories):,}.")
     if json_output:
-        lines = (line for line in explanations(view, whole) if run_id in (None, line["run_id"]))
         write_text(json_output, "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines))
     if json_output != "-":
-        texts = [one_run_text(view, run, compared.get(run)) for run in chosen] or [all_runs_text(view)]
-        among = [view.trajectories[run] for run in chosen] or view.trajectories
-        say("\n\n".join(filter(None, [*texts, risks_text(whole, among)])))
+        say("\n\n".join(filter(None, texts)))

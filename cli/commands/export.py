@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agent_reach.cli import options
-from agent_reach.cli.output import Stages, note, write_json, write_text
+from agent_reach.cli.output import Stages, note, write_text
 from agent_reach.graph import Filter, Project, Trajectory
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def command(
 ) -> None:
     """Write a project's graph as GraphJSON, or its decisions as an event log."""
     from agent_reach.analysis.agent_setup import read_setup
-    from agent_reach.analysis.graphjson import graph_json
+    from agent_reach.analysis.graphjson import graph_json_text
     from agent_reach.analysis.marks import renamed
     from agent_reach.analysis.project import analyse_project
     from agent_reach.store.opening import existing_project, open_store
@@ -42,11 +42,10 @@ def command(
             if not output:
                 return
         analysis = renamed(analyse_project(store, project, where), store.marks(project))
-        graph = graph_json(analysis, read_setup(store, project, analysis.view.trajectories))
-    write_json(output or "-", graph, indent=None)
-    note(
-        f"Exported {len(graph['nodes']):,} states, {len(graph['edges']):,} transitions and {len(graph['runs']):,} runs"
-    )
+        setup = read_setup(store, project, analysis.view.sample.trajectories)
+        write_text(output or "-", graph_json_text(analysis, setup))
+    states, transitions, runs = map(len, (analysis.states, analysis.transitions, analysis.view.trajectories))
+    note(f"Exported {states:,} states, {transitions:,} transitions and {runs:,} runs")
 
 
 def _write_events(path: str, store: Store, project: Project, where: Filter) -> None:

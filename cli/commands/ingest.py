@@ -37,6 +37,7 @@ def command(
     rejected: str | None,
 ) -> None:
     """Add runs, or only verdicts, to a project in a database."""
+    from agent_reach.analysis.reading import refresh
     from agent_reach.ingest.pipeline import Pipeline, describe
     from agent_reach.ingest.reading import start_reading
     from agent_reach.ingest.unmatched import unmatched_labels
@@ -51,10 +52,9 @@ def command(
         pipeline = Pipeline(store, project, choices, bar.update)
         # A pipe may never end, so its runs are stored as they come.
         tally = pipeline.ingest(items) if "-" in paths else pipeline.ingest_files(items)
-        if store.shows_causes:
-            from agent_reach.analysis.project import refresh_causes
-
-            refresh_causes(store, project)
+        bar.reset()
+        bar.set_description("Counting", refresh=False)
+        refresh(store, project, bar.update)
         for warning in unmatched_labels(verdicts, store, project, reading.label_places):
             note(f"Warning: {warning}")
     set_aside(reading.rejections, rejected, beside=db)

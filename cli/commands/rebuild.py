@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import closing
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -24,7 +25,7 @@ def command(db: str, project: str, choices: Choices) -> None:
     The old states stay in use until the new are complete. If it is interrupted, run it again to go on.
     """
     from agent_reach.analysis.marks import keep_marked_runs
-    from agent_reach.analysis.project import refresh_causes
+    from agent_reach.analysis.reading import refresh
     from agent_reach.ingest.rebuild import rebuild
     from agent_reach.store.opening import open_store
 
@@ -32,7 +33,7 @@ def command(db: str, project: str, choices: Choices) -> None:
         keep_marked_runs(store, project)
         with Stages(store.count(project)) as stages:
             runs = rebuild(store, project, choices, stages.advance)
-        refresh_causes(store, project)
+            refresh(store, project, partial(stages.advance, "Counting"))
         say(
             f"Project {project}: {runs:,} runs reduced to {len(store.states(project)):,} states before folding"
         )

@@ -73,6 +73,7 @@ def command(
             note(f"Warning: {error} Pages will say so until it is back.")
         server, address = listen(backend, access, host, port)
         say(f"Serving {without_password(db)} at {address}")
+        threading.Thread(target=backend.warm_up, daemon=True).start()
         if webhook:
             threading.Thread(target=watch, args=(backend, webhook, threading.Event()), daemon=True).start()
         run(server)

@@ -6,6 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from agent_reach.analysis.findings.finding import Finding
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.view import GraphView
@@ -35,7 +37,7 @@ def choose_cases(
 
     Given a `finding`, the cases are made from its runs alone.
     """
-    view, dead_ends = analysis.view, find_dead_ends(analysis.view)
+    view, dead_ends = analysis.view, find_dead_ends(analysis.view.sample)
     path_of = {run: path.id for path in analysis.failure_paths for run in path.runs.tolist()}
 
     def case_of(run: int, finding: Finding | None) -> SeedChoice:
@@ -51,7 +53,7 @@ def choose_cases(
     needed, rest = _covering(analysis, cases)
     # A finding whose runs were all merged away, or have no verdict, takes one for a seed of its own.
     for other in () if finding else analysis.findings:
-        if not any(case.run in other.first for case in cases) and (runs := replayable(view, other)):
+        if not np.isin([case.run for case in cases], other.runs).any() and (runs := replayable(view, other)):
             run = _shortest_first(view, runs)[0]
             for case in cases:
                 case.merged = [each for each in case.merged if each != run]
@@ -61,19 +63,23 @@ def choose_cases(
 
 
 def replayable(view: GraphView, finding: Finding) -> list[int]:
-    """Its failed runs. A sure cause or a flag is a fault in a run without a verdict too."""
+    """Its failed runs. A sure cause or a flag is a fault in a run without a verdict too.
+
+    Of a large project, they are only some.
+    """
     is_fault = finding.sure or finding.kind in REPLAYED_FLAGS
-    return [
-        run
-        for run in finding.runs.tolist()
-        if view.outcomes.failed[run] or (is_fault and view.trajectories[run].verdict == "unknown")
-    ]
+    runs = finding.runs
+    return list(
+        view.some_of(
+            runs[view.outcomes.failed[runs] | (is_fault & view.with_verdict("unknown")[runs])]
+        ).tolist()
+    )
 
 
 def why_no_seeds(view: GraphView, finding: Finding) -> str | None:
     if replayable(view, finding):
         return None
-    if all(view.trajectories[run].verdict == "success" for run in finding.runs.tolist()):
+    if view.with_verdict("success")[finding.runs].all():
         return "Every run that shows it succeeded, so there is no failure to replay."
     return "None of its runs is known to have failed. Give them verdicts, and those that failed become seeds."
 
@@ -92,7 +98,7 @@ def assertion(view: GraphView, case: SeedChoice) -> str:
 
 def _shortest_first(view: GraphView, runs: Iterable[int]) -> list[int]:
     """The shortest run of a kind is the cheapest to replay and the easiest to read."""
-    return sorted(runs, key=lambda run: (len(view.routes[run]), view.trajectories[run].key))
+    return sorted(runs, key=lambda run: (view.counts["stops"][run], run))
 
 
 def _covering(

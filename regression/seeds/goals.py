@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from agent_reach.analysis.causes.good_trials import GoodTrials
 from agent_reach.analysis.causes.matching import Needed, Reference, differences, expected_reference
 from agent_reach.analysis.causes.values import comparable
 from agent_reach.analysis.view import GraphView
@@ -18,9 +17,8 @@ _MOST_TRIALS = 12
 
 
 class Goals:
-    def __init__(self, view: GraphView) -> None:
-        everything = [*view.trajectories, *view.others]
-        self._good = GoodTrials(everything)
+    def __init__(self, view: GraphView, runs: Sequence[int]) -> None:
+        everything, self._good = view.trials_of(runs)
         self._trials: defaultdict[str | None, list[Trajectory]] = defaultdict(list)
         for trial in sorted(everything, key=lambda each: (each.verdict != "success", each.key)):
             if trial.task_id:

@@ -9,6 +9,7 @@ from typing import Any
 
 from agent_reach.analysis.examples import readable
 from agent_reach.analysis.explanations import cause_json
+from agent_reach.analysis.outcomes import as_runs
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.view import GraphView
 from agent_reach.chat import event_to_message
@@ -30,7 +31,10 @@ def seed_records(
 ) -> Iterator[dict[str, Any]]:
     """A run that was deleted or replaced since the analysis is left out."""
     view, project = analysis.view, analysis.project
-    goals, tool_rules = Goals(view), json.loads(project.settings.rules).get("tools")
+    goals, tool_rules = (
+        Goals(view, [case.run for case in cases]),
+        json.loads(project.settings.rules).get("tools"),
+    )
     for start in range(0, len(cases), _BATCH):
         batch = [(case, view.trajectories[case.run]) for case in cases[start : start + _BATCH]]
         wanted = {each.key: each for _, run in batch for each in (run, *goals.other_trials(run))}
@@ -75,7 +79,7 @@ def _record(view: GraphView, case: SeedChoice, run: Run) -> dict[str, Any]:
         "version": trajectory.version,
         "finding": finding and {"id": finding.id, "kind": finding.kind, "title": finding.title},
         "failure_path": case.failure_path,
-        "merged_run_ids": sorted(view.trajectories[each].run_id for each in case.merged),
+        "merged_run_ids": view.run_ids(as_runs(case.merged)),
         "trap": {"kind": case.trap.kind, "description": case.trap.description, "flag": case.trap.flag},
         "bad_ending": trajectory.ending if trajectory.ending in view.outcomes.bad_endings else None,
         "input": messages[:first],

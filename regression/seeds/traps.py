@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+from agent_reach.analysis.agent_messages import messages_in
 from agent_reach.analysis.causes.side_by_side import stop_of
 from agent_reach.analysis.findings.finding import Finding
 from agent_reach.analysis.findings.suspects.suspect import first_meetings
-from agent_reach.analysis.metrics.agents import messages_in
 from agent_reach.analysis.metrics.states import is_dead_end
 from agent_reach.analysis.outcomes import as_runs
 from agent_reach.analysis.view import GraphView

@@ -14,13 +14,14 @@ _MOST_VERSIONS = 20
 
 def context(analysis: ProjectAnalysis) -> dict[str, Any]:
     view = analysis.view
-    tags = tag_failures(view)
-    layers = layer_shares(view, tags)
+    sample = view.sample
+    tags = tag_failures(sample)
+    layers = layer_shares(sample, tags)
     versions = list(runs_by_version(view).items())
     rows: list[tuple[str | None, Any, Any]] = []
     for version, runs in versions[-_MOST_VERSIONS:]:
-        own = [tag for tag in tags if (view.trajectories[tag.run].version or "") == version]
-        rows.append((version, reach(view, runs), layer_shares(view, own)))
+        own = [tag for tag in tags if (sample.trajectories[tag.run].version or "") == version]
+        rows.append((version, reach(view, runs), layer_shares(sample, own)))
     if len(versions) > 1:
         rows.append((None, reach(view), layers))
     return {"rows": rows, "layers": layers, "failures": len(tags), "earlier": len(versions[:-_MOST_VERSIONS])}

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.report.sections import Section
 
@@ -13,11 +11,10 @@ _LISTED = 8
 
 
 def _context(analysis: ProjectAnalysis) -> dict[str, Any] | None:
-    view = analysis.view
-    unverified = np.array([run.verdict == "unknown" for run in view.trajectories], bool)
+    sample, unverified = analysis.view.sample, analysis.view.with_verdict("unknown")[analysis.view.sampled]
     if not unverified.any():
         return None
-    return {"risks": view.risks, "likeliest": view.risks.likeliest(unverified)[:_LISTED]}
+    return {"risks": sample.risks, "likeliest": sample.risks.likeliest(unverified)[:_LISTED]}
 
 
 SECTION = Section(

@@ -31,7 +31,7 @@
       return { negated, words: words && (negated ? "not " : "") + words, runs: new Set(steps.map((step) => (run += step))) };
     });
     chosen = data.runs.filter((_, run) => sets.every((each) => each.runs.has(run) !== each.negated));
-    const words = sets.map((each) => each.words).filter(Boolean).join(", ");
+    const words = [...sets.map((each) => each.words), data.only].filter(Boolean).join(", ");
     part("title").textContent = `${chosen.length.toLocaleString("en")} ${chosen.length === 1 ? "run" : "runs"} ${words}`;
     page = 0;
     show();

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import pytest
 from projects import add, shop_runs
 
-from agent_reach.analysis.project import refresh_causes
+from agent_reach.analysis.reading import refresh
 from agent_reach.cypher.store import Neo4jStore
 
 pytestmark = pytest.mark.slow
@@ -57,7 +57,7 @@ def shop(neo4j_server):
         Neo4jStore(neo4j_server.start().address, password=neo4j_server.site.secrets["neo4j"])
     ) as store:
         add(store, PROJECT, [run | {"task_id": f"t{n % 3}"} for n, run in enumerate(shop_runs(36))])
-        refresh_causes(store, PROJECT)
+        refresh(store, PROJECT)
         yield store.connection
 
 

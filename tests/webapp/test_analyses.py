@@ -30,7 +30,7 @@ def client(web_client, monkeypatch):
 @pytest.fixture
 def large(monkeypatch):
     """Every analysis counts as large."""
-    monkeypatch.setattr(analyses, "LARGE", 0)
+    monkeypatch.setattr(analyses, "SLOW_DECISIONS", 0)
 
 
 def test_concurrent_requests_share_one_analysis(client):

@@ -32,11 +32,17 @@ def follow_every_count(client):
     return len(counts)
 
 
-def test_each_count_of_the_shop_opens_its_runs_with_only_some_verdicts(web_client):
+@pytest.mark.parametrize("sample", [5000, 50], ids=["whole", "sampled"])
+def test_each_count_of_the_shop_opens_its_runs_with_only_some_verdicts(web_client, monkeypatch, sample):
+    monkeypatch.setenv("AGENT_REACH_SAMPLE", str(sample))
     client = web_client("shop.db")
     runs = [*shop_runs(80, test_set=True), *shop_runs(40, mended=True)]
     post(client, [run | ({"success": None} if place % 4 == 0 else {}) for place, run in enumerate(runs)])
     assert follow_every_count(client) > 100
+    for url in ("/", "/paths", "/seeds", "/reach", "/review", "/diff"):
+        assert bool(re.search("(from|compares) a random sample", text(page(client, url)))) == (
+            sample == 50
+        ), url
     assert re.search(
         r"Seen in \d+ runs\. \d+ of \d+ \(\d+%\) of these runs with a verdict", text(page(client, "/"))
     )

@@ -9,7 +9,7 @@ from typing import Any
 from flask import Blueprint, Response, jsonify, request
 
 from agent_reach.analysis.agent_setup import read_setup
-from agent_reach.analysis.graphjson import graph_json
+from agent_reach.analysis.graphjson import graph_json_text
 from agent_reach.analysis.summary import summary
 from agent_reach.errors import StoreError
 from agent_reach.ingest.files import as_text
@@ -62,7 +62,8 @@ def projects() -> Response:
 @blueprint.get("/api/projects/<text:project>/graph.json")
 def graph(project: str) -> Response:
     analysis = current_analysis(fresh=True, empty=True).analysis
-    return jsonify(graph_json(analysis, read_setup(backend().store, project, analysis.view.trajectories)))
+    text = graph_json_text(analysis, read_setup(backend().store, project, analysis.view.sample.trajectories))
+    return Response((piece.encode(errors="replace") for piece in text), mimetype="application/json")
 
 
 @blueprint.get("/api/projects/<text:project>/summary.json")

@@ -8,12 +8,14 @@ from markupsafe import Markup
 from werkzeug.exceptions import NotFound
 
 from agent_reach.analysis.agent_setup import read_setup
+from agent_reach.analysis.by_run import Runs
+from agent_reach.analysis.census.selecting import drawn, sample_size
 from agent_reach.analysis.diff.compare import VersionDiff, compare
 from agent_reach.analysis.diff.json import diff_json
 from agent_reach.analysis.diff.sides import Side
 from agent_reach.analysis.diff.text import as_markdown
-from agent_reach.analysis.outcomes import as_runs
-from agent_reach.graph import Trajectory
+from agent_reach.analysis.metrics.reach import runs_by_version
+from agent_reach.analysis.reading import READ_WHOLE
 from agent_reach.report.diff_page import SCRIPTS, diff_context, diff_sets
 from agent_reach.report.flipped_runs import flipped_runs
 from agent_reach.report.run_sets import RunSet
@@ -34,12 +36,20 @@ def page() -> str:
         return render_page("pages/diff.html", shown, versions=versions, diff=None)
     pair = _chosen(versions)
     context = shown.keep(("diff page", pair, shown.names), lambda: diff_context(_diff(shown, pair)))
+    left_out = sum(len(versions[name]) for name in pair) - len(_diff(shown, pair).view.trajectories)
 
     def opens(among: Sequence[str]) -> Markup:
         return Markup('href="{}"').format(link("diff.runs", before=pair[0], after=pair[1], among=list(among)))
 
     return render_page(
-        "pages/diff.html", shown, versions=versions, pair=pair, diff_scripts=SCRIPTS, opens=opens, **context
+        "pages/diff.html",
+        shown,
+        versions=versions,
+        pair=pair,
+        diff_scripts=SCRIPTS,
+        opens=opens,
+        left_out=left_out,
+        **context,
     )
 
 
@@ -50,9 +60,8 @@ def runs() -> str:
     pair = _chosen(_versions(shown))
     diff = _diff(shown, pair)
     words, members = shown.keep(("diff sets", pair, shown.names), lambda: diff_sets(diff)).among(set_names())
-    keys = {diff.view.trajectories[run].key[1:] for run in members.tolist()}
-    own = (run for run, trajectory in enumerate(shown.analysis.view.trajectories) if trajectory.key in keys)
-    return run_listing(shown, RunSet(words, as_runs(own)))
+    keys = sorted({diff.view.trajectories[run].key[1:] for run in members.tolist()})
+    return run_listing(shown, RunSet(words, shown.analysis.view.counts.find(keys)))
 
 
 @blueprint.get("/diff/task")
@@ -70,7 +79,7 @@ def task() -> str:
 @blueprint.get("/diff.<any(json, md):form>")
 def download(form: str) -> Response:
     shown = _every_version(fresh=True)
-    diff = _diff(shown, _chosen(_versions(shown)))
+    diff = _diff(shown, _chosen(_versions(shown)), in_full=True)
     return jsonify(diff_json(diff)) if form == "json" else Response(as_markdown(diff), mimetype="text/plain")
 
 
@@ -81,21 +90,11 @@ def _every_version(*, fresh: bool) -> CachedAnalysis:
     )
 
 
-def _versions(shown: CachedAnalysis) -> dict[str, list[Trajectory]]:
-    """Each version's runs, the oldest version first."""
-
-    def gather() -> dict[str, list[Trajectory]]:
-        versions: dict[str, list[Trajectory]] = {}
-        for trajectory in sorted(
-            shown.analysis.view.trajectories, key=lambda trajectory: trajectory.started_at
-        ):
-            versions.setdefault(trajectory.version or "", []).append(trajectory)
-        return versions
-
-    return shown.keep("diff versions", gather)
+def _versions(shown: CachedAnalysis) -> dict[str, Runs]:
+    return shown.keep("diff versions", lambda: runs_by_version(shown.analysis.view))
 
 
-def _chosen(versions: dict[str, list[Trajectory]]) -> tuple[str, str]:
+def _chosen(versions: dict[str, Runs]) -> tuple[str, str]:
     """The two newest, unless the URL says otherwise."""
     newest = list(versions)[-2:]
     pair = request.args.get("before", newest[0]), request.args.get("after", newest[-1])
@@ -105,16 +104,16 @@ def _chosen(versions: dict[str, list[Trajectory]]) -> tuple[str, str]:
     return pair
 
 
-def _diff(shown: CachedAnalysis, pair: tuple[str, str]) -> VersionDiff:
+def _diff(shown: CachedAnalysis, pair: tuple[str, str], *, in_full: bool = False) -> VersionDiff:
     project, view, store = shown.analysis.project, shown.analysis.view, backend().store
 
-    def side(name: str, trajectories: Sequence[Trajectory]) -> Side:
+    def side(name: str, runs: Runs) -> Side:
+        trajectories = view.read(runs)
         setup = read_setup(store, project.name, trajectories)
-        ordered = sorted(trajectories, key=lambda trajectory: trajectory.key)
         return Side(
             name or "(no version)",
             project.settings,
-            ordered,
+            trajectories,
             view.states,
             view.wordings,
             setup,
@@ -122,7 +121,11 @@ def _diff(shown: CachedAnalysis, pair: tuple[str, str]) -> VersionDiff:
             bodies=lambda keys: dict(store.bodies(project.name, keys)),
         )
 
-    versions = _versions(shown)
-    return shown.keep(
-        ("diff", pair, shown.names), lambda: compare(*(side(name, versions[name]) for name in pair))
-    )
+    sides = [_versions(shown)[name] for name in pair]
+    if shown.analysis.view.is_sampled and sum(map(len, sides)) > READ_WHOLE * sample_size():
+        if in_full:  # Too large to keep.
+            return compare(*map(side, pair, sides))
+        # The same tasks are drawn on both sides.
+        tasks, stops = view.counts["task"], view.counts["stops"]
+        sides = [runs[drawn(tasks[runs].astype(float), stops[runs], sample_size())] for runs in sides]
+    return shown.keep(("diff", pair, shown.names), lambda: compare(*map(side, pair, sides)))

@@ -46,7 +46,7 @@ def _about(analysis: ProjectAnalysis, finding: Finding) -> dict[str, Any]:
         "examples": examples,
         "no_seeds": why_no_seeds(view, finding),
         "brief": brief_of(analysis, finding, examples, backend().db),
-        "at_state": sum(view.routes[run][stop] == finding.state for run, stop in finding.first.items()),
+        "at_state": len(finding.at_state(view)),
     }
 
 
@@ -70,9 +70,7 @@ def mark(finding: str) -> Response:
     if before and (status == "open" or before.subject != finding):
         backend().store.remove_mark(project_name(), before.subject)
     if status != "open":
-        runs = (
-            marked_runs(shown.analysis.view, found.runs.tolist()) if found else before.runs if before else ""
-        )
+        runs = marked_runs(shown.analysis.view, found.runs) if found else before.runs if before else ""
         made = Mark(finding, "fixed" if status == "fixed" else "ignored", title, time.time(), runs)
         backend().store.put_mark(project_name(), made)
     return redirect(local_path(request.form.get("next") or link("findings.page", finding=finding)), 303)

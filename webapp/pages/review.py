@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import json
 import time
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from operator import methodcaller
 
 from flask import Blueprint, redirect, request
 from werkzeug.exceptions import BadRequest, NotFound
 from werkzeug.wrappers import Response
 
+from agent_reach.analysis.census.selecting import matching
 from agent_reach.analysis.examples import readable
 from agent_reach.analysis.risk.estimate import SMALLEST_SAMPLE
 from agent_reach.analysis.risk.review import review
 from agent_reach.analysis.risk.risks import Evidence
-from agent_reach.graph import EVERYTHING, Trajectory, run_key
-from agent_reach.model import JUDGE, PERSON, SAMPLE, Label
+from agent_reach.analysis.risk.sources import labels_by_run
+from agent_reach.analysis.view import GraphView
+from agent_reach.graph import EVERYTHING, Filter, Trajectory, run_key
+from agent_reach.model import JUDGE, PERSON, SAMPLE, VERDICTS, Label
 from agent_reach.redaction.redactor import Redactor
 from agent_reach.store.marks import Mark
+from agent_reach.store.protocol import verdict_for
 from agent_reach.webapp.cached_analysis import CachedAnalysis
 from agent_reach.webapp.pages import Navigation
 from agent_reach.webapp.request import (
@@ -44,12 +49,16 @@ _LONGEST_NOTE = 2_000
 @blueprint.get("/review")
 def page() -> str:
     queue, shown, store = _queue(), _runs_at_hand(), backend().store
-    runs = shown.analysis.view.trajectories
-    now = review(runs, shown.keep("evidence", lambda: Evidence(runs)), store.labels(project_name()))
+    view = shown.analysis.view
+    runs, labels = (
+        view.sample.trajectories,
+        store.labels_of(project_name(), view.counts.run_ids[view.sampled].tolist()),
+    )
+    now = review(runs, shown.keep("evidence", lambda: Evidence(runs)), labels)
     waiting = now.random if queue == "random" else now.likeliest
     if (where := current_filter()) != EVERYTHING:
-        chosen = set(store.keys(project_name(), where))
-        waiting = [run for run in waiting if runs[run].key in chosen]
+        chosen = _matching(view, where, labels)
+        waiting = [run for run in waiting if chosen[run]]
     # A run whose label was just undone comes first, and skipped ones last.
     skipped = {mark.subject: mark.time for mark in store.marks(project_name()) if mark.kind == "skipped"}
     undone = request.args.get("run")
@@ -124,10 +133,28 @@ def _runs_at_hand() -> CachedAnalysis:
     """A label changes no run, so the next one is offered without waiting for a new analysis."""
     project, last = current_project(), backend().analyses.last(project_name(), EVERYTHING)
     if last and last.analysis.project.generation == project.generation:
-        keys = [run.key for run in last.analysis.view.trajectories]
-        if keys and _trail() and keys == backend().store.keys(project.name):
+        view = last.analysis.view
+        # A large project's sample hardly moves as runs arrive.
+        if (
+            view.trajectories
+            and _trail()
+            and (view.is_sampled or view.counts.keys(view.sampled) == backend().store.keys(project.name))
+        ):
             return last
     return current_analysis(where=EVERYTHING, fresh=not _trail(), hurried=True)
+
+
+def _matching(view: GraphView, where: Filter, labels: Sequence[Label]) -> list[bool]:
+    """For each run of the sample. Verdicts go by the labels, which may be newer than the analysis."""
+    runs = view.sample.trajectories
+    verdicts = (
+        verdict_for(run.version, own) for run, own in zip(runs, labels_by_run(runs, labels), strict=True)
+    )
+    others = matching(view.counts, replace(where, verdicts=()))[view.sampled].tolist()
+    return [
+        meets and verdict in (where.verdicts or VERDICTS)
+        for meets, verdict in zip(others, verdicts, strict=True)
+    ]
 
 
 def _queue() -> str:

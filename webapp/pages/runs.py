@@ -10,14 +10,15 @@ from flask import Blueprint, redirect, request
 from werkzeug.exceptions import BadRequest, NotFound
 from werkzeug.wrappers import Response
 
+from agent_reach.analysis.by_run import Runs
 from agent_reach.analysis.examples import comparisons, readable
-from agent_reach.analysis.outcomes import Runs, as_runs
+from agent_reach.analysis.outcomes import as_runs
 from agent_reach.analysis.search import Found, search
 from agent_reach.analysis.view import GraphView
 from agent_reach.graph import EVERYTHING
 from agent_reach.model import PERSON, Label
 from agent_reach.report.run_index import paged
-from agent_reach.report.run_sets import Member, RunSet, RunSets, analysis_sets
+from agent_reach.report.run_sets import Member, RunSet, RunSets, analysis_sets, gathered
 from agent_reach.store.protocol import StoredRun
 from agent_reach.webapp.cached_analysis import CachedAnalysis
 from agent_reach.webapp.pages import Navigation
@@ -80,12 +81,9 @@ def page(key: str) -> str:
     trajectory, _, body = _stored(key)
     analysis = shown.analysis
     path = turns(analysis, trajectory, readable(analysis.project, body))
-    places = shown.keep(
-        "keys", lambda: {each.key: run for run, each in enumerate(analysis.view.trajectories)}
-    )
-    run = places.get(key, -1)
-    is_current = run >= 0 and analysis.view.trajectories[run].verdict == trajectory.verdict
-    compared = comparisons(backend().store, analysis.project, analysis.view, [run] * is_current)
+    run = int(analysis.view.counts.find([key])[0])
+    is_current = run >= 0 and analysis.view.with_verdict(trajectory.verdict)[run]
+    compared = comparisons(backend().store, analysis.project, analysis.view, [run] if is_current else [])
     labels = backend().store.labels_of(project_name(), [trajectory.run_id])
     return render_page(
         "pages/run.html",
@@ -135,7 +133,7 @@ def _sets(shown: CachedAnalysis) -> RunSets:
 
     def make() -> RunSets:
         sets = analysis_sets(shown.analysis)
-        sets.add(seeds, "seed")
+        sets.add(lambda: gathered(seeds()), "seed")
         for name, standing in shown.standings.items():
             sets.put(f"{name}:returned", "since it was marked fixed", standing.later)
         return sets

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from functools import partial
 
-from agent_reach.analysis.findings.suspects.suspect import Detail, Suspect, first_meetings
+import numpy as np
+
+from agent_reach.analysis.by_run import ByRun, Runs, mask_of
+from agent_reach.analysis.census.traits import kind_of_error
+from agent_reach.analysis.findings.suspects.suspect import Detail, Suspect
 from agent_reach.analysis.view import GraphView
 from agent_reach.checks.loops import STUCK_REPEATS
 from agent_reach.graph import MALFORMED_REPLY, Call
+from agent_reach.model import ENDINGS, Ending
 
 _ENDINGS = {
     "gave_up": (
@@ -29,7 +35,6 @@ _ENDINGS = {
 }
 _RECURRING = 2
 _FORMAT_ADVICE = "Read the refused replies in the examples, and show the required format in the prompt."
-_TELLING_LENGTH = 100
 _ERROR_ADVICE = (
     "Check the arguments in the examples. State the rule in the tool's description, or have the agent "
     "look up what it needs first."
@@ -38,90 +43,108 @@ _ERROR_ADVICE = (
 
 def suspects(view: GraphView) -> Iterator[Suspect]:
     calls = [
-        (call, run, stop)
-        for run, trajectory in enumerate(view.trajectories)
-        for stop, step in enumerate(trajectory.path.steps, 1)
+        call
+        for trajectory in view.trajectories
+        for step in trajectory.path.steps
         for call in step.calls or step.looping
         if call.error or call.repeat
     ]
-    begun = first_meetings((call.action, run, stop) for call, run, stop in calls if call.repeat == 1)
-    stuck = [(call, run, stop) for call, run, stop in calls if call.repeat == STUCK_REPEATS]
-    for action, first in first_meetings((call.action, run, stop) for call, run, stop in stuck).items():
-        errors = Counter(call.error for call, _, _ in stuck if call.action == action)
-        error, count = errors.most_common(1)[0]
-        answer = f"“{error}”" if error and 2 * count > errors.total() else "the same result"
-        if answer == "the same result" and 2 * errors[None] < errors.total():
-            answer = "the same error"
-        what, change = f"{action} call and keeps getting {answer}", "change its arguments, ask"
-        if action == MALFORMED_REPLY:
-            what, change = "reply, which the harness refuses", "try another format"
-        if not any(call.tool for call, _, _ in stuck if call.action == action):
-            said = action.replace("message:", "message to ", 1)
-            what, change = f"{said} and keeps getting the same answer", "try something else"
-        yield Suspect(
-            "stuck_loop",
-            ("loop", action),
-            f"Stuck loop: the agent repeats the same {what}",
-            f"Nothing changes between tries. After a repeat, have the agent {change} or stop.",
-            first,
-            defect=True,
-            is_trouble=True,
-            onset=begun[action],
-        )
-    failed = [(call, run, stop) for call, run, stop in calls if call.error]
-    by_error = first_meetings((_kind_of_error(call), run, stop) for call, run, stop in failed)
-    wordings = Counter((_kind_of_error(call), call.error or "") for call, _, _ in failed)
+    stuck = [call for call in calls if call.repeat == STUCK_REPEATS]
+    for _, action in view.counts.named("loop"):
+        yield _loop(action, *_loop_words(action, [call for call in stuck if call.action == action]), view)
+    failed = Counter(call for call in calls if call.error)
+    wordings: Counter[tuple[tuple[str, str], str]] = Counter()
+    for call, times in failed.items():
+        wordings[kind_of_error(call), call.error or ""] += times
     commonest = {kind: error for (kind, error), _ in reversed(wordings.most_common())}
-    for (tool, error), first in by_error.items():
-        if len(first) >= min(_RECURRING, len(view.trajectories) // 20):
-            yield Suspect(
-                "tool_error",
-                ("error", tool, error),
-                f"{_failing(tool)}: “{commonest[tool, error]}”",
-                _FORMAT_ADVICE if tool == MALFORMED_REPLY else _ERROR_ADVICE,
-                first,
-                defect=True,
-                details=_never_past(view, tool, first),
-            )
-    for tool, first in first_meetings((call.tool, run, stop) for call, run, stop in failed).items():
-        sizes = Counter({commonest[kind]: len(runs) for kind, runs in by_error.items() if kind[0] == tool})
+    by_error = {(tool, error): len(first) for (_, tool, error), first in view.counts.held("error").items()}
+    for (tool, error), runs in by_error.items():
+        if runs >= min(_RECURRING, len(view.trajectories) // 20):
+            yield _error(tool, error, commonest[tool, error], view)
+    for (_, tool), first in view.counts.held("any error").items():
+        sizes = Counter({commonest[kind]: runs for kind, runs in by_error.items() if kind[0] == tool})
         # One error that covers most of them is the finding already.
         if len(sizes) > 1 and 2 * sizes.most_common(1)[0][1] < len(first):
-            # Where most runs meet some error or other, as with a shell, that is how the tool is used.
-            yield _various_errors(tool, sizes, first, defect=2 * len(first) <= len(view.trajectories))
+            yield _various_errors(tool, sizes, view)
 
 
 def endings(view: GraphView) -> Iterator[Suspect]:
-    ends = (
-        (trajectory.ending, run, len(trajectory.path.steps))
-        for run, trajectory in enumerate(view.trajectories)
+    for place in dict.fromkeys(view.counts["ending"].tolist()):
+        if ENDINGS[place] in (*view.outcomes.bad_endings, "handed_off"):
+            yield _ending(ENDINGS[place], view)
+
+
+def _ending(ending: Ending, view: GraphView) -> Suspect:
+    runs, bad = (
+        np.flatnonzero(view.counts["ending"] == ENDINGS.index(ending)),
+        ending in view.outcomes.bad_endings,
     )
-    for ending, first in first_meetings(ends).items():
-        bad = ending in view.outcomes.bad_endings
-        if bad or ending == "handed_off":
-            yield Suspect(
-                "ending",
-                ("ending", ending),
-                *_ENDINGS[ending],
-                first,
-                defect=bad,
-                timed=False,
-                is_trouble=bad,
-            )
+    return Suspect(
+        "ending",
+        ("ending", ending),
+        *_ENDINGS[ending],
+        ByRun(runs, view.counts["stops"][runs] - 1),
+        defect=bad,
+        timed=False,
+        is_trouble=bad,
+        remake=partial(_ending, ending),
+    )
 
 
-def _never_past(view: GraphView, tool: str, runs: Mapping[int, int]) -> tuple[Detail, ...]:
+def _loop_words(action: str, stuck: Sequence[Call]) -> tuple[str, str]:
+    """A title and advice."""
+    errors = Counter(call.error for call in stuck)
+    error, count = errors.most_common(1)[0]
+    answer = f"“{error}”" if error and 2 * count > errors.total() else "the same result"
+    if answer == "the same result" and 2 * errors[None] < errors.total():
+        answer = "the same error"
+    what, change = f"{action} call and keeps getting {answer}", "change its arguments, ask"
+    if action == MALFORMED_REPLY:
+        what, change = "reply, which the harness refuses", "try another format"
+    if not any(call.tool for call in stuck):
+        said = action.replace("message:", "message to ", 1)
+        what, change = f"{said} and keeps getting the same answer", "try something else"
+    return (
+        f"Stuck loop: the agent repeats the same {what}",
+        f"Nothing changes between tries. After a repeat, have the agent {change} or stop.",
+    )
+
+
+def _loop(action: str, title: str, advice: str, view: GraphView) -> Suspect:
+    return Suspect(
+        "stuck_loop",
+        ("loop", action),
+        title,
+        advice,
+        view.counts.having(("loop", action)),
+        defect=True,
+        is_trouble=True,
+        onset=view.counts.having(("loop begun", action)),
+        remake=partial(_loop, action, title, advice),
+    )
+
+
+def _error(tool: str, error: str, wording: str, view: GraphView) -> Suspect:
+    first = view.counts.having(("error", tool, error))
+    return Suspect(
+        "tool_error",
+        ("error", tool, error),
+        f"{_failing(tool)}: “{wording}”",
+        _FORMAT_ADVICE if tool == MALFORMED_REPLY else _ERROR_ADVICE,
+        first,
+        defect=True,
+        details=_never_past(view, tool, first.runs),
+        remake=partial(_error, tool, error, wording),
+    )
+
+
+def _never_past(view: GraphView, tool: str, runs: Runs) -> tuple[Detail, ...]:
     """An error that a run got past is not why it failed, so the finding says how many did not."""
     name = tool.partition(":")[0]
-    stuck = {
-        run
-        for run in runs
-        for flag in view.trajectories[run].checked.flags
-        if (flag.kind, flag.tool) == ("unrecovered_error", name)
-    }
+    stuck = mask_of(view.counts.having(("unrecovered", name)).runs, len(view.counts))[runs]
     ending = "on such a reply" if name == MALFORMED_REPLY else f"with {name} still failing"
-    parts = ((stuck, f"ended {ending}"), (runs.keys() - stuck, "got past it"))
-    return tuple(Detail(tuple(sorted(own)), text) for own, text in parts if own)
+    parts = ((runs[stuck], f"ended {ending}"), (runs[~stuck], "got past it"))
+    return tuple(Detail(own, text) for own, text in parts if len(own))
 
 
 def _failing(tool: str) -> str:
@@ -129,12 +152,10 @@ def _failing(tool: str) -> str:
     return "The harness refuses the agent's reply" if tool == MALFORMED_REPLY else f"{tool} fails"
 
 
-def _kind_of_error(call: Call) -> tuple[str, str]:
-    """A bare exit code says nothing without the command, and a long error ends in what it quotes."""
-    error = call.error or ""
-    return call.action if error.lower().startswith("exit code") else call.tool, error[:_TELLING_LENGTH]
-
-
-def _various_errors(tool: str, sizes: Counter[str], first: Mapping[int, int], *, defect: bool) -> Suspect:
-    title = f"{_failing(tool)} in {len(sizes)} ways, most often “{sizes.most_common(1)[0][0]}”"
-    return Suspect("tool_error", ("error", tool), title, _ERROR_ADVICE, first, defect=defect)
+def _various_errors(tool: str, sizes: Counter[str], view: GraphView) -> Suspect:
+    first, ways = view.counts.having(("any error", tool)), f"{len(sizes)}{' or more' * view.is_sampled}"
+    title = f"{_failing(tool)} in {ways} ways, most often “{sizes.most_common(1)[0][0]}”"
+    # Where most runs meet some error or other, as with a shell, that is how the tool is used.
+    defect = 2 * len(first) <= len(view.trajectories)
+    remake = partial(_various_errors, tool, sizes)
+    return Suspect("tool_error", ("error", tool), title, _ERROR_ADVICE, first, defect=defect, remake=remake)

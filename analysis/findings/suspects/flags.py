@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 from agent_reach.analysis.causes.path_guesses import BLOCKING_FLAGS
+from agent_reach.analysis.census.block import Trait, hashed
+from agent_reach.analysis.census.traits import flag_trait
 from agent_reach.analysis.findings.suspects.suspect import Detail, Suspect
 from agent_reach.analysis.view import GraphView
 from agent_reach.model import CHECK_FAILED, Flag
 from agent_reach.reducer.captions import brief
-from agent_reach.reducer.gists import mask
 
 _NEARLY_ALL = 0.8
 _OF_MANNERS = ("unconfirmed_write", "objection")
@@ -55,43 +57,39 @@ _OWN_ADVICE = "Your own check raised this. The examples show where."
 
 def suspects(view: GraphView) -> Iterator[Suspect]:
     """An unrecovered error is left to the finding about that error, which says more."""
-    found: defaultdict[tuple[str, str], dict[int, Flag]] = defaultdict(dict)
+    found: defaultdict[Trait, dict[int, Flag]] = defaultdict(dict)
     for run, trajectory in enumerate(view.trajectories):
         for flag in trajectory.checked.flags:
             if flag.kind != "unrecovered_error":
-                found[flag.kind, mask(flag.text) if flag.kind == CHECK_FAILED else ""].setdefault(run, flag)
-    for (kind, reason), flags in found.items():
-        if kind in _OF_MANNERS and all(view.trajectories[run].verdict == "success" for run in flags):
-            continue
-        first = {run: _stop(view, run, flag) for run, flag in flags.items()}
-        yield Suspect(
-            kind,
-            ("flag", kind, reason),
-            *_words(kind, list(flags.values())),
-            first,
-            defect=True,
-            # Without verdicts, it is as much a sign of trouble as the signs that it would be tested against.
-            is_trouble=kind not in _OF_MANNERS,
-            timed=all(flag.decision is not None for flag in flags.values()),
-            is_blocking=kind in BLOCKING_FLAGS and len(first) >= _NEARLY_ALL * len(view.trajectories),
-            details=_details(flags),
-        )
+                found[flag_trait(flag)].setdefault(run, flag)
+    for trait, flags in found.items():
+        if trait[1] not in _OF_MANNERS or any(view.trajectories[run].verdict != "success" for run in flags):
+            yield _suspect(trait, list(flags.values()), view)
 
 
-def _stop(view: GraphView, run: int, flag: Flag) -> int:
-    steps = len(view.trajectories[run].path.steps)
-    return steps if flag.decision is None else min(steps, flag.decision + 1)
+def _suspect(trait: Trait, flags: list[Flag], view: GraphView) -> Suspect:
+    """`flags` are examples of it."""
+    kind, first = trait[1], view.counts.having(trait)
+    tools = [each for each in view.counts.named("first on") if each[2] == str(hashed(*trait))]
+    details = [
+        Detail(held.runs, f"first on {each[1]}") for each in tools if (held := view.counts.having(each))
+    ]
+    return Suspect(
+        kind,
+        trait,
+        *_words(kind, flags),
+        first,
+        defect=True,
+        # Without verdicts, it is as much a sign of trouble as the signs that it would be tested against.
+        is_trouble=kind not in _OF_MANNERS,
+        timed=all(flag.decision is not None for flag in flags),
+        is_blocking=kind in BLOCKING_FLAGS and len(first) >= _NEARLY_ALL * len(view.trajectories),
+        details=tuple(sorted(details, key=lambda each: (-len(each.runs), each.runs[0]))[:3]),
+        remake=partial(_suspect, trait, flags),
+    )
 
 
 def _words(kind: str, flags: list[Flag]) -> tuple[str, str]:
     usual = brief(Counter(flag.text for flag in flags).most_common(1)[0][0])
     lead = "Your check fails" if kind == CHECK_FAILED else f"Flagged as {kind}"
     return _WORDS.get(kind, (f"{lead}: “{usual}”", _OWN_ADVICE))
-
-
-def _details(flags: dict[int, Flag]) -> tuple[Detail, ...]:
-    tools = Counter(flag.tool for flag in flags.values() if flag.tool)
-    return tuple(
-        Detail(tuple(run for run, flag in flags.items() if flag.tool == tool), f"first on {tool}")
-        for tool, _ in tools.most_common(3)
-    )

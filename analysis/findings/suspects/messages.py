@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from agent_reach.analysis.causes.path_guesses import repeated_request
-from agent_reach.analysis.findings.suspects.suspect import Suspect, first_meetings
-from agent_reach.analysis.metrics.agents import Message, by_channel
+from agent_reach.analysis.agent_messages import Message
+from agent_reach.analysis.findings.suspects.suspect import Suspect
+from agent_reach.analysis.metrics.agents import by_channel
 from agent_reach.analysis.view import GraphView
 from agent_reach.reducer.captions import brief
 
@@ -26,35 +26,30 @@ _WORDS = {
 def suspects(view: GraphView) -> Iterator[Suspect]:
     for (sender, addressee), sent in by_channel(view).items():
         requests = [message for _, message in sent if not message.is_report]
-        drops = ((message.drop, run, message.stop) for run, message in sent if message.drop)
-        for drop, first in first_meetings(drops).items():
+        for drop in dict.fromkeys(message.drop for _, message in sent if message.drop):
             dropped = [message for message in requests if message.drop == drop]
             title, advice = (text.format(sender=sender, addressee=addressee) for text in _WORDS[drop])
             if gist := _telling_kind(dropped, requests):
                 title += f", after messages like “{brief(gist)}”"
             # An agent that nearly always passes work on, as in a pipeline, is not meant to report back.
             by_design = drop == "unreported" and len(dropped) > 0.9 * len(requests)
-            yield Suspect(
-                "dropped_message", ("dropped", drop, sender, addressee), title, advice, first, not by_design
-            )
+            trait = ("dropped", drop, sender, addressee)
+            first = view.counts.having(trait)
+            yield Suspect("dropped_message", trait, title, advice, first, not by_design, traits=(trait,))
 
 
 def repeats(view: GraphView) -> Iterator[Suspect]:
     """Good runs may ask twice too, so it is a defect only where there are none to compare with."""
-    answers = ((run, each, repeated_request(each)) for run, each in enumerate(view.trajectories))
-    met = first_meetings(
-        (trajectory.path.steps[cause.decision].agent, run, cause.decision + 1)
-        for run, trajectory, cause in answers
-        if cause and cause.decision is not None
-    )
-    for agent, first in met.items():
+    for trait, first in view.counts.held("repeated").items():
+        agent = trait[1]
         yield Suspect(
             "repeated_request",
-            ("repeated", agent or ""),
+            trait,
             f"{agent}'s answer does not serve, and it is asked for much the same again",
             f"Read what {agent} did with the first request. Give it smaller steps, or have it say what is in its way.",
             first,
             defect=bool(view.outcomes.failed.all()),
+            traits=(trait,),
         )
 
 

@@ -2,36 +2,37 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
+from functools import partial
 
-from agent_reach.analysis.findings.suspects.suspect import Suspect, doing, first_meetings
-from agent_reach.analysis.view import FAILED_SUFFIX, GraphView, step_name
+import numpy as np
+
+from agent_reach.analysis.by_run import ByRun
+from agent_reach.analysis.findings.suspects.suspect import Suspect, doing
+from agent_reach.analysis.step_names import FAILED_SUFFIX
+from agent_reach.analysis.view import GraphView
 from agent_reach.graph import REPLY
+from agent_reach.reducer.fold import WELL_VISITED
 
 _USUAL = 0.75
+_NEVER = 2**31 - 1
 
 
 def actions(view: GraphView) -> Iterator[Suspect]:
-    first_taken = first_meetings(
-        (step.action, run, stop)
-        for run, trajectory in enumerate(view.trajectories)
-        for stop, step in enumerate(trajectory.path.steps, 1)
-        if step.action != REPLY
-    )
+    taken = {action: first for (_, action), first in view.counts.held("action").items() if action != REPLY}
     advice = (
         "Check in the examples whether this was the right thing to do, and what the agent made of the result."
     )
-    for action, first in first_taken.items():
-        yield Suspect(
-            "action", ("action", action), f"The agent {doing(action)}", advice, first, is_only_a_lead=True
-        )
-    yield from _left_out(first_taken)
+    for action, first in taken.items():
+        trait, title = ("action", action), f"The agent {doing(action)}"
+        yield Suspect("action", trait, title, advice, first, is_only_a_lead=True, traits=(trait,))
+    for usual, action in _usual_orders(taken, len(view.counts)):
+        yield _left_out(usual, action, view)
 
 
 def stretches(view: GraphView) -> Iterator[Suspect]:
-    for stretch, first in first_meetings(_stretches(view)).items():
-        yield Suspect("stretch", ("stretch", *stretch), *_describe(stretch), first)
+    for trait, first in view.counts.held("stretch", WELL_VISITED).items():
+        yield Suspect("stretch", trait, *_describe(trait[1:]), first, traits=(trait,))
 
 
 def _describe(stretch: tuple[str, ...]) -> tuple[str, str]:
@@ -53,32 +54,25 @@ def _describe(stretch: tuple[str, ...]) -> tuple[str, str]:
     )
 
 
-def _stretches(view: GraphView) -> Iterator[tuple[tuple[str, ...], int, int]]:
-    for run, trajectory in enumerate(view.trajectories):
-        names = tuple(map(step_name, trajectory.path.steps))
-        for stop in range(2, len(names) + 1):
-            yield names[stop - 2 : stop], run, stop
-            if stop > 2:
-                yield names[stop - 3 : stop], run, stop
+def _usual_orders(taken: Mapping[str, ByRun], runs: int) -> Iterator[tuple[str, str]]:
+    """Pairs of actions, where most runs that take the second have taken the first before, though not all."""
+    common = {action: first for action, first in taken.items() if len(first) >= WELL_VISITED}
+    for usual, its in taken.items():
+        later = [action for action, first in common.items() if _USUAL * len(first) <= len(its)]
+        stops = its.spread(runs, _NEVER) if later else its.numbers
+        for action in later:
+            first = common[action]
+            if _USUAL * len(first) <= np.count_nonzero(stops[first.runs] < first.numbers) < len(first):
+                yield usual, action
 
 
-def _left_out(actions: dict[str, dict[int, int]]) -> Iterator[Suspect]:
-    order: defaultdict[int, list[tuple[int, str]]] = defaultdict(list)
-    for action, first in actions.items():
-        for run, stop in first.items():
-            order[run].append((stop, action))
-    preceded = Counter(pair for taken in order.values() for pair in _ordered_pairs(sorted(taken)))
-    for (usual, action), count in preceded.items():
-        if _USUAL * len(actions[action]) <= count < len(actions[action]):
-            first = {
-                run: stop for run, stop in actions[action].items() if actions[usual].get(run, stop) >= stop
-            }
-            title = f"The agent {doing(action)} without {usual} first, unlike most runs"
-            yield Suspect(
-                "skipped_step", ("without", action, usual), title, f"Require {usual} before {action}.", first
-            )
-
-
-def _ordered_pairs(taken: Sequence[tuple[int, str]]) -> Iterator[tuple[str, str]]:
-    for position, (_, later) in enumerate(taken):
-        yield from ((earlier, later) for _, earlier in taken[:position])
+def _left_out(usual: str, action: str, view: GraphView) -> Suspect:
+    first, before = (view.counts.having(("action", each)) for each in (action, usual))
+    return Suspect(
+        "skipped_step",
+        ("without", action, usual),
+        f"The agent {doing(action)} without {usual} first, unlike most runs",
+        f"Require {usual} before {action}.",
+        first.where(before.spread(len(view.counts), _NEVER)[first.runs] >= first.numbers),
+        remake=partial(_left_out, usual, action),
+    )

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
+from agent_reach.analysis.by_run import ByRun, Runs
+from agent_reach.analysis.census.block import Trait
+from agent_reach.analysis.view import GraphView
 from agent_reach.graph import MALFORMED_REPLY, REPLY, stable_id
 
 Key = TypeVar("Key", bound=Hashable)
@@ -15,7 +18,7 @@ Key = TypeVar("Key", bound=Hashable)
 class Detail(NamedTuple):
     """One form that a suspect takes. `text` follows the number of its `runs`."""
 
-    runs: tuple[int, ...]
+    runs: Runs
     text: str
 
     def __str__(self) -> str:
@@ -33,11 +36,11 @@ class Suspect:
     key: tuple[str, ...]
     title: str
     advice: str
-    first: Mapping[int, int]
+    first: ByRun
     defect: bool = False
     timed: bool = True
     is_trouble: bool = False
-    onset: Mapping[int, int] | None = None
+    onset: ByRun | None = None
     """Where it began, if that is before `first`. Runs are compared from there: a loop lengthens its own run."""
     is_blocking: bool = False
     """Nearly every run has it, and it stops the agent working."""
@@ -51,6 +54,13 @@ class Suspect:
     """The value that it stands for, such as "region eu"."""
     details: tuple[Detail, ...] = ()
     """Its commonest forms."""
+    traits: tuple[Trait, ...] = ()
+    """A run meets it where it has any of these. One that takes more than that to find has `remake`."""
+    remake: Callable[[GraphView], Suspect] | None = None
+
+    def among(self, view: GraphView) -> Suspect:
+        """The same suspect, among other runs of the project."""
+        return self.remake(view) if self.remake else replace(self, first=view.counts.having(*self.traits))
 
     @property
     def id(self) -> str:

@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from agent_reach.analysis.causes.sentences import spelled
-from agent_reach.analysis.findings.suspects.suspect import Suspect, first_meetings
+from agent_reach.analysis.findings.suspects.suspect import Suspect
 from agent_reach.analysis.view import GraphView
+from agent_reach.reducer.fold import WELL_VISITED
 
 # Such a field records how the run came out, so it goes with failure and explains nothing.
 _OUTCOME = re.compile(
@@ -19,18 +20,14 @@ _OUTCOME = re.compile(
 
 
 def arguments(view: GraphView) -> Iterator[Suspect]:
-    met = first_meetings(
-        ((each.tool, each.argument, spelled(each.value)), run, each.decision + 1)
-        for run, trajectory in enumerate(view.trajectories)
-        for each in trajectory.checked.values
-    )
-    values = Counter((tool, name) for tool, name, _ in met)
-    for (tool, name, value), first in met.items():
+    values = Counter(trait[1:3] for trait in view.counts.named("argument"))
+    for trait, first in view.counts.held("argument", WELL_VISITED).items():
+        _, tool, name, value = trait
         # An argument that never changes says no more than that the tool was called.
-        if values[tool, name] > 1 and len(first) > 1:
+        if values[tool, name] > 1:
             yield Suspect(
                 "argument_value",
-                ("argument", tool, name, value),
+                trait,
                 f"The agent calls {tool} with {name} {value}",
                 "Check whether this value is right for these tasks. If not, say in the tool's description how to "
                 "choose it.",
@@ -38,24 +35,23 @@ def arguments(view: GraphView) -> Iterator[Suspect]:
                 tool=tool,
                 argument=name,
                 mark=f"{name} {value}",
+                traits=(trait,),
             )
 
 
 def metadata(view: GraphView) -> Iterator[Suspect]:
-    met = first_meetings(
-        ((name, value), run, 0)
-        for run, trajectory in enumerate(view.trajectories)
-        for name, value in (("model", trajectory.model), *trajectory.metadata.items())
-        if value
-    )
-    for (name, value), first in met.items():
-        if len(first) > 1 and not _OUTCOME.search(name):
+    models = [("model", model) for _, model in view.counts.named("model")]
+    entries = [(name, value) for _, name, value in view.counts.held("metadata", WELL_VISITED)]
+    for name, value in dict.fromkeys([*models, *entries]):
+        if value and not _OUTCOME.search(name):
+            traits = (("metadata", name, value), *[("model", value)] * (name == "model"))
             yield Suspect(
                 "metadata",
                 ("metadata", name, value),
                 f"Runs with {name} {spelled(value)}",
                 "Look for what is set up differently for these runs, or whether they get other tasks.",
-                first,
+                view.counts.having(*traits),
                 timed=False,
+                traits=traits,
                 mark=f"{name} {spelled(value)}",
             )

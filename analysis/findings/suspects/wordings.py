@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from agent_reach.analysis.findings.suspects.suspect import Suspect, first_meetings
+from agent_reach.analysis.by_run import ByRun
+from agent_reach.analysis.findings.suspects.suspect import Suspect
 from agent_reach.analysis.view import GraphView
 from agent_reach.graph import REPLY, Wording
 from agent_reach.reducer.captions import brief
@@ -23,12 +24,7 @@ _NEAR = 0.33
 
 
 def suspects(view: GraphView) -> Iterator[Suspect]:
-    met = first_meetings(
-        (step.wording, run, stop)
-        for run, trajectory in enumerate(view.trajectories)
-        for stop, step in enumerate(trajectory.path.steps, 1)
-        if step.wording
-    )
+    met = {wording: first for (_, wording), first in view.counts.held("wording").items()}
     used = sorted(
         (each for each in view.wordings if each.id in met), key=lambda each: (-len(met[each.id]), each.id)
     )
@@ -39,7 +35,7 @@ def suspects(view: GraphView) -> Iterator[Suspect]:
             yield _suspect(group, met)
 
 
-def _without_usual_results(used: list[Wording], met: Mapping[str, dict[int, int]]) -> list[Wording]:
+def _without_usual_results(used: list[Wording], met: Mapping[str, ByRun]) -> list[Wording]:
     """That a tool returned what it usually does says no more than that it was called."""
     runs: Counter[str] = Counter()
     for wording in used:
@@ -84,11 +80,12 @@ def _gather(vectors: Vectors, group: tuple[int, ...]) -> tuple[int, ...]:
     return group
 
 
-def _suspect(group: tuple[Wording, ...], met: Mapping[str, dict[int, int]]) -> Suspect:
-    first: dict[int, int] = {}
-    for wording in group:
-        for run, stop in met[wording.id].items():
-            first[run] = min(stop, first.get(run, stop))
+def _suspect(group: tuple[Wording, ...], met: Mapping[str, ByRun]) -> Suspect:
+    own = [met[wording.id] for wording in group]
+    first = ByRun.least(
+        np.concatenate([each.runs for each in own]), np.concatenate([each.numbers for each in own])
+    )
+    traits = tuple(("wording", wording.id) for wording in group)
     vectors = np.stack([as_vector(wording.vector) for wording in group])
     centre = np.array([len(met[wording.id]) for wording in group]) @ vectors
     typical = group[int(np.argmax(vectors @ centre))]
@@ -96,11 +93,23 @@ def _suspect(group: tuple[Wording, ...], met: Mapping[str, dict[int, int]]) -> S
     if _is_said(typical):
         advice = "Read the examples: is this the right thing to say here? If not, say in the prompt what to do instead."
         return Suspect(
-            "wording", key, f"The agent says something like “{brief(typical.gist)}”", advice, first
+            "wording",
+            key,
+            f"The agent says something like “{brief(typical.gist)}”",
+            advice,
+            first,
+            traits=traits,
         )
     actions = Counter(wording.action for wording in group)
     subject = typical.action if len(actions) == 1 else f"{typical.action} or another tool"
     advice = (
         "No error is raised. If this result is a failure, make the tool say so, or add a rule with --rules."
     )
-    return Suspect("wording", key, f"{subject} returns something like “{brief(typical.gist)}”", advice, first)
+    return Suspect(
+        "wording",
+        key,
+        f"{subject} returns something like “{brief(typical.gist)}”",
+        advice,
+        first,
+        traits=traits,
+    )

@@ -1,0 +1,122 @@
+"""A census as the store holds it: blocks that never change, and a head that says which of their rows count."""
+
+from __future__ import annotations
+
+import base64
+import json
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent_reach.analysis.by_run import mask_of
+from agent_reach.analysis.census.block import Block
+from agent_reach.analysis.census.fingerprint import code_fingerprint
+from agent_reach.analysis.census.table import Table
+from agent_reach.graph import Project
+from agent_reach.store.census import RESULTS, CensusShelf
+
+_FULL_BLOCK = 16_000
+_MOST_SMALL_BLOCKS = 8
+
+
+@dataclass(frozen=True)
+class Counts:
+    """`runs` and `causes` hold the rows that count. Unless it is `complete`, some runs of `revision` are lacking.
+
+    `head` is the stored one that this was read from or last saved as, and `saved` names that one's blocks.
+    """
+
+    generation: str
+    revision: int
+    runs: Table
+    causes: Table
+    complete: bool = False
+    head: str | None = None
+    saved: frozenset[str] = frozenset()
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [*self.runs.blocks, *self.causes.blocks]
+
+
+def load(shelf: CensusShelf, head: str, generation: str, at_hand: Iterable[Block]) -> Counts | None:
+    """None if it was counted by other code or of another generation, is damaged, or has been replaced meanwhile."""
+    known = {block.name: block for block in at_hand}
+
+    def table(listed: Sequence[Sequence[str]]) -> Table:
+        blocks = [known.get(name) or Block.from_bytes(name, shelf.block(name) or b"") for name, _ in listed]
+        live = [_unpacked(bits, len(block)) for (_, bits), block in zip(listed, blocks, strict=True)]
+        return Table(blocks, np.flatnonzero(np.concatenate(live)))
+
+    try:
+        said = json.loads(head)
+        if (said["code"], said["generation"]) != (code_fingerprint(), generation):
+            return None
+        runs, causes = table(said["runs"]), table(said["causes"])
+    except (KeyError, ValueError, zlib.error):
+        return None
+    counts = Counts(generation, said["revision"], runs, causes, said["complete"], head)
+    return replace(counts, saved=frozenset(block.name for block in counts.blocks))
+
+
+def save(shelf: CensusShelf, project: Project, counts: Counts) -> Counts | None:
+    """None if another process has saved one since."""
+    listed = {
+        part: [(block.name, _packed(live)) for block, live in _live_rows(getattr(counts, part))]
+        for part in ("runs", "causes")
+    }
+    about = {"code": code_fingerprint(), "generation": counts.generation, "revision": counts.revision}
+    head = json.dumps(about | {"complete": counts.complete} | listed)
+    names = frozenset(block.name for block in counts.blocks)
+    new = {block.name: block.to_bytes() for block in counts.blocks if block.name not in counts.saved}
+    if head == counts.head or shelf.put(project, counts.head, head, new, {*names, RESULTS}):
+        return replace(counts, head=head, saved=names)
+    return None
+
+
+def extended(table: Table, block: Block) -> Table:
+    return compacted(
+        Table([*table.blocks, block], np.append(table.picked, table.offsets[-1] + np.arange(len(block))))
+    )
+
+
+def compacted(table: Table, *, thoroughly: bool = False) -> Table:
+    """Merges small blocks, and writes again one that is mostly out of date, or `thoroughly` any that is at all."""
+    parts = [Table([block], np.flatnonzero(live)) for block, live in _live_rows(table)]
+    parts = [part for part in parts if len(part)] or parts[:1]
+    small = [part for part in parts if len(part) < _FULL_BLOCK // 2]
+    merged = []
+    if len(small) > _MOST_SMALL_BLOCKS:
+        merged = [Table([_joined(small).in_key_order().as_block()])]
+        parts = [part for part in parts if part not in small]
+    is_kept = [len(part) * (1 if thoroughly else 2) >= part.offsets[-1] for part in parts]
+    return _joined(
+        [
+            *(part if kept else Table([part.as_block()]) for part, kept in zip(parts, is_kept, strict=True)),
+            *merged,
+        ]
+    )
+
+
+def _joined(parts: Sequence[Table]) -> Table:
+    offsets = np.cumsum([0, *(part.offsets[-1] for part in parts)])
+    picked = [part.picked + offset for part, offset in zip(parts, offsets, strict=False)]
+    return Table([block for part in parts for block in part.blocks], np.concatenate(picked))
+
+
+def _live_rows(table: Table) -> list[tuple[Block, NDArray[np.bool_]]]:
+    live = np.split(mask_of(table.picked, table.offsets[-1]), table.offsets[1:-1])
+    return list(zip(table.blocks, live, strict=True))
+
+
+def _packed(live: NDArray[np.bool_]) -> str:
+    return base64.b64encode(zlib.compress(np.packbits(live).tobytes())).decode()
+
+
+def _unpacked(bits: str, rows: int) -> NDArray[np.bool_]:
+    return np.unpackbits(np.frombuffer(zlib.decompress(base64.b64decode(bits)), np.uint8), count=rows).astype(
+        bool
+    )

@@ -1,0 +1,124 @@
+"""Reads a project from a store into a view: every run of a small one, and the census of a large one."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import replace
+
+from agent_reach.analysis.causes.expectations import with_expectations
+from agent_reach.analysis.census.keeping import Census, Progress, take_census
+from agent_reach.analysis.census.selecting import sample_size
+from agent_reach.analysis.fetching import Fetcher
+from agent_reach.analysis.large_view import LargeView, large_view
+from agent_reach.analysis.risk.sources import sources_of
+from agent_reach.analysis.view import GraphView, make_view
+from agent_reach.errors import StoreError
+from agent_reach.graph import EVERYTHING, Filter, Project
+from agent_reach.reducer.fold import Fold
+from agent_reach.store.census import RESULTS
+from agent_reach.store.protocol import Store
+
+Read = tuple[Project, GraphView]
+READ_WHOLE = 2
+"""A project of up to this many samples is read whole."""
+
+
+def read_view(
+    store: Store,
+    name: str,
+    where: Filter = EVERYTHING,
+    last: Read | None = None,
+    *,
+    publish: bool = False,
+    read_whole: int = READ_WHOLE,
+    progress: Progress = int,
+) -> Read:
+    """States are folded over the whole project, so that a filter does not change their ids.
+
+    `last` is an earlier view of the whole project, and saves reading what is still the same. With `publish`,
+    the census is stored and causes are written back for Cypher.
+    """
+    earlier = last[1] if last and isinstance(last[1], LargeView) else None
+    census = _census(store, name, earlier.fetcher.census if earlier else None, publish, read_whole, progress)
+    if census and earlier and census is earlier.fetcher.census:
+        return census.project, large_view(earlier.fetcher, where, earlier)
+    if census:
+        return census.project, large_view(Fetcher(census, sample_size()), where)
+    project, view = _read_whole(store, name, where, None if earlier else last)
+    if publish and where == EVERYTHING:
+        _publish_causes(store, project, view)
+    return project, view
+
+
+def refresh(store: Store, name: str, progress: Progress = int) -> None:
+    """After changing many runs: brings the census of a large project up to date, and the causes in Neo4j."""
+    if not (project := store.project(name)):
+        return
+    if (shelf := store.census(name)).block(RESULTS):
+        shelf.put_results(project, b"")  # It may quote runs that are gone.
+    if not _census(store, name, None, True, READ_WHOLE, progress) and store.shows_causes:
+        _publish_causes(store, *_read_whole(store, name, EVERYTHING, None))
+
+
+def _census(
+    store: Store, name: str, last: Census | None, publish: bool, read_whole: int, progress: Progress
+) -> Census | None:
+    """None for a small project. Counting a large one's runs would take longer than asking its census."""
+    most = read_whole * sample_size()
+    if not last and not store.census(name).head() and store.count(name) <= most:
+        return None
+    census = take_census(store, name, last, publish=publish, progress=progress)
+    return census if len(census.runs) > most else None
+
+
+def _read_whole(store: Store, name: str, where: Filter, last: Read | None) -> Read:
+    with store.snapshot():
+        while True:
+            project = store.project(name)
+            if project is None:
+                raise StoreError(f"The database has no project {name!r}.")
+            trajectories, runs = store.trajectories(name, where), store.state_runs(name)
+            states, wordings = store.states(name), store.wordings(name)
+            shown = Fold(states, runs, store.count(name), project.settings.threshold).shown
+            # On a server, a run can be replaced or the states rebuilt between these reads.
+            if all(stop.state in shown for trajectory in trajectories for stop in trajectory.path.stops):
+                break
+            if store.project(name) == project:
+                raise StoreError(
+                    f"Runs of {name!r} visit states that are missing. Run `agent-reach rebuild`."
+                )
+        view = make_view(with_expectations(store, project, trajectories), states, wordings, shown)
+        sources = sources_of(view.trajectories, store.labels(name))
+        # Runs that were chosen by their verdicts are no random sample.
+        view = replace(view, sources=replace(sources, drawn=frozenset()) if where.verdicts else sources)
+        if where == EVERYTHING:
+            return project, view
+        return project, _within(
+            last[1] if last and last[0] == project else _whole_view(store, project, view), view
+        )
+
+
+def _whole_view(store: Store, project: Project, part: GraphView) -> GraphView:
+    runs = with_expectations(store, project, store.trajectories(project.name))
+    placed = [run for run in runs if all(stop.state in part.shown for stop in run.path.stops)]
+    return make_view(placed, part.states, part.wordings, part.shown)
+
+
+def _within(whole: GraphView, part: GraphView) -> GraphView:
+    """A filter changes neither what a state is called, nor the good trials that a run's cause is found by."""
+    keys = {run.key for run in part.trajectories}
+    return replace(
+        part,
+        captions={state: whole.captions.get(state, own) for state, own in part.captions.items()},
+        others=[run for run in whole.trajectories if run.verdict == "success" and run.key not in keys],
+    )
+
+
+def _publish_causes(store: Store, project: Project, view: GraphView) -> None:
+    """For Cypher. `view` must hold the whole project. Someone who may only read still gets their analysis."""
+    try:
+        store.put_causes(
+            project, {run.key: cause for run, cause in zip(view.trajectories, view.causes, strict=True)}
+        )
+    except StoreError as error:
+        logging.getLogger("agent_reach").warning("The causes were not written to the database. %s", error)

@@ -1,0 +1,3 @@
+MATCH (:ReachProject {name: $project, revision: $revision})
+MERGE (c:ReachCensus {project: $project, name: $name})
+SET c.body = $body

@@ -1,0 +1,183 @@
+"""A project beyond its sample: counts stay exact, what is sampled says so, and every command still works."""
+
+import json
+import pickle
+import zlib
+from pathlib import Path
+
+import pytest
+from chats import call, chat, reply, user, write_runs
+from projects import add
+from shop_runs import shop_runs
+
+import agent_reach as reach
+from agent_reach.analysis import project as analysing
+from agent_reach.analysis.project import analyse_project
+from agent_reach.analysis.summary import summary
+from agent_reach.errors import InputError
+from agent_reach.graph import EVERYTHING, Filter
+from agent_reach.store.census import RESULTS
+from agent_reach.store.deleting import delete_runs
+
+OF_THE_SAMPLE = {
+    "sample",
+    "notes",
+    "findings",
+    "failure_paths",
+    "explained",
+    "layers",
+    "layers_by_version",
+    "layer_tags",
+}
+
+
+def both_ways(monkeypatch, sample, make):
+    """What `make` gives with every run read, and with a census and a sample."""
+    monkeypatch.setenv("AGENT_REACH_SAMPLE", "1000000")
+    whole = make()
+    monkeypatch.setenv("AGENT_REACH_SAMPLE", str(sample))
+    return whole, make()
+
+
+def assert_counts_agree(whole, sampled):
+    assert whole["sample"] is None and sampled["sample"]["runs"] < sampled["runs"]
+    assert any("Counts are exact" in note for note in sampled["notes"])
+    for key in whole.keys() - OF_THE_SAMPLE - {"agent_matrix"}:
+        assert sampled[key] == whole[key], key
+    assert [each | {"kinds": 0} for each in sampled["agent_matrix"]] == [
+        each | {"kinds": 0} for each in whole["agent_matrix"]
+    ]
+    assert sampled["explained"]["sure"] == whole["explained"]["sure"]
+    exact = ("run_ids", "failure", "failure_elsewhere", "details")
+    theirs = {each["id"]: each for each in whole["findings"] if each["kind"] != "wording"}
+    shared = [each for each in sampled["findings"] if each["id"] in theirs]
+    assert shared and all(each[key] == theirs[each["id"]][key] for each in shared for key in exact)
+    assert [each["id"] for each in sampled["findings"] if each["sure"]] == [
+        each["id"] for each in whole["findings"] if each["sure"]
+    ]
+
+
+@pytest.mark.parametrize("where", [EVERYTHING, Filter(endings=("replied",))], ids=["all", "filtered"])
+def test_the_counts_are_those_of_reading_every_run(store, project, monkeypatch, where):
+    add(store, project, [*shop_runs(200, test_set=True), *shop_runs(100, mended=True)])
+    assert_counts_agree(*both_ways(monkeypatch, 100, lambda: summary(analyse_project(store, project, where))))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("corpus", "sample"), [("workbench", 500), ("magentic-one", 25), ("tau-airline", 60)]
+)
+def test_a_sample_of_a_real_corpus_gives_its_counts_and_its_first_findings(
+    data, cli, monkeypatch, corpus, sample
+):
+    cli("ingest", data / corpus, "--db", "real.db", "--embed-model", "lexical")
+    whole, sampled = both_ways(monkeypatch, sample, lambda: reach.analyze(db="real.db"))
+    assert_counts_agree(whole, sampled)
+    assert sampled["findings"][0]["id"] == whole["findings"][0]["id"]
+
+
+def test_a_rare_or_new_fault_is_found_though_the_random_sample_lacks_it(store, project, monkeypatch):
+    def run(number, *parts, success=True):
+        return chat(
+            user("Where is it?"),
+            *parts,
+            reply("Here."),
+            run_id=f"r{number}",
+            success=success,
+            started_at=1_700_000_000 + number,
+        )
+
+    rare = [run(number, call("track", "Error: no such parcel"), success=False) for number in range(3)]
+    new = [run(number, call("label", "Error: out of paper"), call("label")) for number in range(2000, 2002)]
+    add(store, project, [*rare, *(run(number, call("track")) for number in range(3, 1500)), *new])
+    monkeypatch.setenv("AGENT_REACH_SAMPLE", "40")
+    analysis = analyse_project(store, project)
+    found = {each.title: each.runs for each in analysis.findings}
+    assert len(found["track fails: “no such parcel”"]) == 3 and len(found["label fails: “out of paper”"]) == 2
+    assert not {run for runs in found.values() for run in runs} & set(analysis.view.sampled)
+
+
+def test_every_command_works_on_it(cli, monkeypatch):
+    runs = [*shop_runs(160, test_set=True), *(run | {"success": None} for run in shop_runs(60, mended=True))]
+    monkeypatch.setenv("AGENT_REACH_SAMPLE", "50")
+    cli("ingest", write_runs(Path("runs.jsonl"), runs), "--db", "big.db", "--embed-model", "lexical")
+
+    def causes():
+        return {
+            (each["run_id"], each["version"]): each["cause"]
+            for each in reach.explain(db="big.db")
+            if each["cause"] and each["cause"]["sure"]
+        }
+
+    def export():
+        cli("export", "--db", "big.db", "--output", "graph.json")
+        graph = json.loads(Path("graph.json").read_text())
+        return (
+            [(run["run_id"], run["path"], run["checks"]) for run in graph["runs"]],
+            graph["edges"],
+            graph["states"],
+        )
+
+    for make in (causes, export):
+        whole, sampled = both_ways(monkeypatch, 50, make)
+        assert whole and whole == sampled
+    lines = reach.explain(db="big.db")
+    assert len(lines) == len(runs) and all(0 < each["risk"] < 1 for each in lines)
+    assert "Likeliest failures" in cli("explain", "--db", "big.db").stdout
+    assert runs[-1]["run_id"] in cli("explain", "--db", "big.db", "--run", runs[-1]["run_id"]).stdout
+    cli("seeds", "--db", "big.db", "--output", "seeds.jsonl")
+    assert reach.load_seeds("seeds.jsonl")
+    analysis = reach.analyze(db="big.db")
+    assert "come from a random sample" in analysis.html() and len(analysis.graph_json()["runs"]) == len(runs)
+
+
+def test_runs_from_files_are_sampled_only_when_there_are_far_more(monkeypatch):
+    path = write_runs(Path("runs.jsonl"), shop_runs(250))
+    for sample, is_sampled in ((20, False), (10, True)):
+        monkeypatch.setenv("AGENT_REACH_SAMPLE", str(sample))
+        analysis = reach.analyze(path, embed_model="lexical")
+        assert bool(analysis["sample"]) == is_sampled and len(analysis.graph_json()["runs"]) == 250
+
+
+def test_a_run_that_goes_after_it_was_counted_is_still_listed(store, project, monkeypatch):
+    monkeypatch.setenv("AGENT_REACH_SAMPLE", "10")
+    add(store, project, shop_runs(100))
+    view = analyse_project(store, project).view
+    delete_runs(store, project, store.keys(project))
+    assert [run.run_id for run in view.trajectories] == view.counts.run_ids.tolist()
+    assert [len(run.path.stops) for run in view.trajectories] == list(map(len, view.routes))
+    assert len(list(view.causes)) == 100
+
+
+@pytest.mark.parametrize("given", ["0", "-5", "many", "1e4"])
+def test_a_sample_that_is_no_size_is_refused(store, project, monkeypatch, given):
+    add(store, project, shop_runs(3))
+    monkeypatch.setenv("AGENT_REACH_SAMPLE", given)
+    with pytest.raises(InputError, match="AGENT_REACH_SAMPLE must be"):
+        analyse_project(store, project)
+
+
+class Explosive:
+    def __reduce__(self):
+        return Path("exploded").touch, ()
+
+
+@pytest.mark.parametrize("sample", ["40", "5000"])
+def test_a_later_process_takes_the_stored_results_while_they_hold(store, project, monkeypatch, sample):
+    monkeypatch.setenv("AGENT_REACH_SAMPLE", sample)
+    monkeypatch.setattr(analysing, "SLOW_DECISIONS", 1)
+    find, rankings = analysing.find, []
+    monkeypatch.setattr(analysing, "find", lambda view: rankings.append(view) or find(view))
+    add(store, project, shop_runs(120, test_set=True))
+    first = summary(analyse_project(store, project))
+    assert summary(analyse_project(store, project)) == first and len(rankings) == 1
+
+    shelf = store.census(project)
+    shelf.put_results(
+        store.project(project), shelf.block(RESULTS)[:16] + zlib.compress(pickle.dumps(Explosive()))
+    )
+    assert summary(analyse_project(store, project)) == first and len(rankings) == 2
+    assert not Path("exploded").exists()
+
+    add(store, project, shop_runs(5, mended=True))
+    assert summary(analyse_project(store, project))["runs"] == first["runs"] + 5 and len(rankings) == 3
