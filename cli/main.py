@@ -79,7 +79,7 @@ def main() -> None:
     reserve_little_if_capped()
     # Reading makes millions of small objects and no cycles, so collecting as often as usual is wasted.
     gc.set_threshold(50_000, 20, 20)
-    # The thread that feeds the embedder needs the interpreter for each text, and would wait 5 ms for it.
+    # A thread that embeds needs the interpreter for each text, and would wait 5 ms for it.
     sys.setswitchinterval(0.0005)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

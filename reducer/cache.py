@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 
 from agent_reach.installation import cache_folder
 
+_KEYS_A_QUERY = 500
 _log = logging.getLogger("agent_reach")
 
 
@@ -22,14 +23,13 @@ class EmbeddingCache:
         self._is_broken = False
 
     def get(self, texts: Sequence[str]) -> dict[str, bytes]:
-        found = {}
+        found: dict[str, bytes] = {}
         if not self._is_broken:
             with self._tolerating(), self._open() as db:
-                for text in texts:
-                    if row := db.execute(
-                        "SELECT vector FROM vectors WHERE key = ?", [self._key(text)]
-                    ).fetchone():
-                        found[text] = row[0]
+                for start in range(0, len(texts), _KEYS_A_QUERY):
+                    keys = {self._key(text): text for text in texts[start : start + _KEYS_A_QUERY]}
+                    query = f"SELECT key, vector FROM vectors WHERE key IN ({','.join('?' * len(keys))})"
+                    found |= {keys[key]: vector for key, vector in db.execute(query, list(keys))}
         return found
 
     def put(self, vectors: Mapping[str, bytes]) -> None:

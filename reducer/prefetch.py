@@ -13,7 +13,7 @@ from agent_reach.reducer.cache import EmbeddingCache
 from agent_reach.reducer.lexical import Vectors
 from agent_reach.reducer.onnx import OnnxModel
 
-_LOOKED_UP_AT_ONCE = 16
+_LOOKED_UP_AT_ONCE = 32
 
 
 class Prefetcher:

@@ -15,7 +15,8 @@ from agent_reach.reducer.situations import Situation, Walk
 from agent_reach.reducer.vectors import GistVectors
 
 WORDING_THRESHOLD = 0.7
-_CHUNK = 100  # Walks whose vectors are held at once.
+_CHUNK = 100  # Walks whose vectors are made at once.
+_CONTEXTS_KEPT = 8_192
 _MEMO_LIMIT = 100_000
 
 
@@ -51,6 +52,7 @@ class Reducer:
         self._threshold = threshold
         self.states = NearestIndex()
         self.wordings = NearestIndex()
+        self._contexts: dict[Situation, Vectors] = {}
         # An answer holds until its group gains a member, which might be nearer.
         self._stops: dict[Situation, tuple[int, Stop]] = {}
         self._wording_ids: dict[tuple[str, str], tuple[int, str]] = {}
@@ -68,22 +70,25 @@ class Reducer:
             if len(self._stops) > _MEMO_LIMIT:
                 self._stops.clear()
                 self._wording_ids.clear()
+            if len(self._contexts) > _CONTEXTS_KEPT:
+                self._contexts.clear()
             chunk = walks[start : start + _CHUNK]
-            distinct = list(dict.fromkeys(situation for each in chunk for situation in each.situations))
-            contexts = dict(zip(distinct, vectors.contexts(distinct), strict=True))
+            if unmet := list(set().union(*[each.situations for each in chunk]).difference(self._contexts)):
+                self._contexts.update(zip(unmet, vectors.contexts(unmet), strict=True))
             for each in chunk:
-                stops = (self._stop(situation, contexts[situation], placed) for situation in each.situations)
-                steps = (self._step(step, vectors, placed) for step in each.steps)
+                stops = [self._stop(situation, placed) for situation in each.situations]
+                steps = [self._step(step, vectors, placed) for step in each.steps]
                 placed.paths.append(Path(tuple(stops), tuple(steps)))
         return placed
 
-    def _stop(self, situation: Situation, vector: Vectors, placed: Placed) -> Stop:
+    def _stop(self, situation: Situation, placed: Placed) -> Stop:
         signature = situation.signature
         known = self._stops.get(situation)
         if known and known[0] == self.states.group_size(signature):
             return known[1]
         exact = known[1].situation if known else situation_id(situation)
         gist = situation.gists[0] if situation.gists else ""
+        vector = self._contexts[situation]
         state = self.states.nearest(signature, vector, self._threshold) or f"s{exact}"
         if state not in self.states:
             opened = State(state, signature, situation.gists, caption(signature, gist), vector.tobytes())

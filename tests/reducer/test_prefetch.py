@@ -32,8 +32,8 @@ def embedded(monkeypatch, tmp_path):
 def test_offered_texts_are_embedded_early_and_once_to_the_same_vectors(monkeypatch, tmp_path, embedded):
     embedder = Embedder()
     with embedder.prefetching() as offer:
-        offer(TEXTS[:30])
-        assert embedded == TEXTS[:30]
+        offer(TEXTS[:40])
+        assert embedded == TEXTS[:40]
         prefetched = embedder.embed(TEXTS)
     assert embedded == TEXTS
     monkeypatch.setenv("AGENT_REACH_CACHE", str(tmp_path / "other"))
