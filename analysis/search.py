@@ -58,10 +58,14 @@ class Found(NamedTuple):
 
 
 class _Term(NamedTuple):
-    """Any text that matches holds `probe`, in lower case, however JSON has escaped the rest."""
+    """Any text that matches holds `probe`, in lower case, however JSON has escaped the rest.
+
+    `words` are those of its words that are no masks, such as N or DATE.
+    """
 
     pattern: re.Pattern[str]
     probe: bytes
+    words: list[bytes]
 
 
 def search(store: Store, project: str, view: GraphView, query: str) -> Found:
@@ -84,12 +88,25 @@ def _search(store: Store, project: str, view: GraphView, phrases: Sequence[str])
     snippets: dict[int, Snippet] = {}
     for start in range(0, min(len(order), MOST_READ), _BATCH):
         runs = order[:MOST_READ][start : start + _BATCH].tolist()
+        if view.is_sampled:
+            runs = _candidates(store, project, view, runs, terms)
         snippets |= _matches(store, project, view, dict(zip(runs, view.read(runs), strict=True)), terms)
     for run in order[MOST_READ:].tolist():
         found = [_first(term, [("run id", counts.run_ids[run], None)]) for term in terms]
         if all(found) and found[0]:
             snippets[run] = found[0]
     return Found(snippets, len(order[MOST_READ:]))
+
+
+def _candidates(
+    store: Store, project: str, view: GraphView, runs: list[int], terms: Sequence[_Term]
+) -> list[int]:
+    """Paths are slow to fetch. What a path quotes comes from the transcript, unless it is a name or all masks."""
+    names = " ".join(view.names.values())
+    quoted = [term.words for term in terms if term.words and not term.pattern.search(names)]
+    places = dict(zip(view.counts.keys(np.array(runs)), runs, strict=True))
+    texts = ((places[key], zlib.decompress(body).lower()) for key, body in store.bodies(project, places))
+    return [run for run, raw in texts if all(any(word in raw for word in words) for words in quoted)]
 
 
 def _matches(
@@ -118,12 +135,13 @@ def _term(phrase: str) -> _Term:
     """Letter case, spacing and the style of quotes and dashes do not matter. A hidden value is found by its hash."""
     spellings = dict.fromkeys([phrase, Redactor().text(phrase)])
     pattern = "|".join(r"\s+".join("".join(map(_alike, word)) for word in each.split()) for each in spellings)
-    shared = (
+    shared = [
         word
         for word in re.findall("[a-z0-9_]+", phrase.lower())
         if all(word in each.lower() for each in spellings)
-    )
-    return _Term(re.compile(pattern, re.I), max(shared, key=len, default="").encode())
+    ]
+    plain = [word.encode() for word in shared if word.upper() not in phrase]
+    return _Term(re.compile(pattern, re.I), max(shared, key=len, default="").encode(), plain)
 
 
 def _alike(character: str) -> str:

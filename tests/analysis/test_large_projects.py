@@ -13,11 +13,14 @@ from shop_runs import shop_runs
 import agent_reach as reach
 from agent_reach.analysis import project as analysing
 from agent_reach.analysis.project import analyse_project
+from agent_reach.analysis.reading import read_view
+from agent_reach.analysis.search import search
 from agent_reach.analysis.summary import summary
 from agent_reach.errors import InputError
 from agent_reach.graph import EVERYTHING, Filter
 from agent_reach.store.census import RESULTS
 from agent_reach.store.deleting import delete_runs
+from agent_reach.store.opening import open_store
 
 OF_THE_SAMPLE = {
     "sample",
@@ -181,3 +184,19 @@ def test_a_later_process_takes_the_stored_results_while_they_hold(store, project
 
     add(store, project, shop_runs(5, mended=True))
     assert summary(analyse_project(store, project))["runs"] == first["runs"] + 5 and len(rankings) == 3
+
+
+@pytest.mark.parametrize(
+    "phrase", ["Error:", "order N", "r1", '"order" "refund"', "The pantry", "nowhere at all", "N"]
+)
+def test_search_finds_the_same_runs(monkeypatch, phrase):
+    store, project = open_store(None), "large"
+    add(store, project, [*shop_runs(60), chat(user("Where is order 1234?"), reply("No."), run_id="r1")])
+
+    def found():
+        view = read_view(store, project)[1]
+        view = view.named({view.routes[0][-1]: "The pantry"})
+        return search(store, project, view, phrase).snippets
+
+    whole, sampled = both_ways(monkeypatch, 10, found)
+    assert whole == sampled and bool(whole) != (phrase == "nowhere at all")

@@ -120,3 +120,15 @@ def test_ten_runs_are_labelled_by_keyboard_and_the_estimate_appears(tab, serve, 
     expect(tab.locator("#estimate")).to_contain_text("going by a random sample of 10")
     assert summary(client)["estimate"]["reviewed"] == 10
     assert page(client, "/review/labels.jsonl").count('"note": "sofas skip"') == 1
+
+
+def test_a_filter_on_a_large_project_offers_all_of_a_small_version(web_client, monkeypatch):
+    monkeypatch.setenv("AGENT_REACH_SAMPLE", "50")
+    client = web_client("large.db")
+    runs = (
+        chat(user("Hello"), reply("Hi."), run_id=f"r{n}", version="new" if n < 15 else "old")
+        for n in range(300)
+    )
+    post(client, list(runs))
+    assert "50 runs to go" in text(page(client, "/review"))
+    assert "15 runs to go" in text(page(client, "/review?version=new"))

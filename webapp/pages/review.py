@@ -14,8 +14,9 @@ from werkzeug.wrappers import Response
 
 from agent_reach.analysis.census.selecting import matching
 from agent_reach.analysis.examples import readable
+from agent_reach.analysis.large_view import LargeView
 from agent_reach.analysis.risk.estimate import SMALLEST_SAMPLE
-from agent_reach.analysis.risk.review import review
+from agent_reach.analysis.risk.review import Review, review
 from agent_reach.analysis.risk.risks import Evidence
 from agent_reach.analysis.risk.sources import labels_by_run
 from agent_reach.analysis.view import GraphView
@@ -48,15 +49,17 @@ _LONGEST_NOTE = 2_000
 
 @blueprint.get("/review")
 def page() -> str:
-    queue, shown, store = _queue(), _runs_at_hand(), backend().store
+    queue, where, store = _queue(), current_filter(), backend().store
+    shown = _runs_at_hand(EVERYTHING)
+    now, labels = _review(shown)
+    if shown.analysis.view.is_sampled and (wider := replace(where, verdicts=())) != EVERYTHING:
+        # The project's sample may hold few of these runs, so they have their own. The estimate stays the project's.
+        shown = _runs_at_hand(wider)
+        own, labels = _review(shown)
+        now = own._replace(estimate=now.estimate, sampled=now.sampled)
     view = shown.analysis.view
-    runs, labels = (
-        view.sample.trajectories,
-        store.labels_of(project_name(), view.counts.run_ids[view.sampled].tolist()),
-    )
-    now = review(runs, shown.keep("evidence", lambda: Evidence(runs)), labels)
-    waiting = now.random if queue == "random" else now.likeliest
-    if (where := current_filter()) != EVERYTHING:
+    runs, waiting = view.sample.trajectories, now.random if queue == "random" else now.likeliest
+    if where != EVERYTHING:
         chosen = _matching(view, where, labels)
         waiting = [run for run in waiting if chosen[run]]
     # A run whose label was just undone comes first, and skipped ones last.
@@ -129,19 +132,29 @@ def download() -> Response:
     return Response("".join(lines), mimetype="application/jsonl", headers=attachment)
 
 
-def _runs_at_hand() -> CachedAnalysis:
+def _review(shown: CachedAnalysis) -> tuple[Review, list[Label]]:
+    view = shown.analysis.view
+    runs = view.sample.trajectories
+    labels = backend().store.labels_of(project_name(), view.counts.run_ids[view.sampled].tolist())
+    return review(runs, shown.keep("evidence", lambda: Evidence(runs)), labels), labels
+
+
+def _runs_at_hand(where: Filter) -> CachedAnalysis:
     """A label changes no run, so the next one is offered without waiting for a new analysis."""
-    project, last = current_project(), backend().analyses.last(project_name(), EVERYTHING)
+    project, last = current_project(), backend().analyses.last(project_name(), where)
     if last and last.analysis.project.generation == project.generation:
         view = last.analysis.view
         # A large project's sample hardly moves as runs arrive.
         if (
             view.trajectories
             and _trail()
-            and (view.is_sampled or view.counts.keys(view.sampled) == backend().store.keys(project.name))
+            and (
+                isinstance(view, LargeView)
+                or view.counts.keys(view.sampled) == backend().store.keys(project.name)
+            )
         ):
             return last
-    return current_analysis(where=EVERYTHING, fresh=not _trail(), hurried=True)
+    return current_analysis(where=where, fresh=not _trail(), hurried=True)
 
 
 def _matching(view: GraphView, where: Filter, labels: Sequence[Label]) -> list[bool]:
