@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from itertools import count
 from typing import TypeVar
 
-from agent_reach.redaction.redactor import Redactor
+from agent_reach.redaction.redactor import Redactor, storable
 from agent_reach.store.outage import UnavailableError
 from agent_reach.workers.dead_letters import DeadLetter, DeadLetters, letter_id
 from agent_reach.workers.ingest import Done
@@ -39,5 +39,14 @@ def record(queue: Queue, redactor: Redactor, outcomes: Sequence[tuple[Message, D
             DeadLetters(queue).add(DeadLetter(letter_id(message.id), cause, message.task or None, done.left))
             done.tally["dead letters"] += 1
     queue.leave_receipts(
-        [Receipt(each.receipts, each.id, done.tally) for each, done in outcomes if each.receipts]
+        [
+            Receipt(_text(each.receipts), _text(each.id), done.tally)
+            for each, done in outcomes
+            if each.receipts
+        ]
     )
+
+
+def _text(header: object) -> str:
+    """A client may put anything in a header, and a receipt that Redis refuses would hold its message for ever."""
+    return storable(str(header))

@@ -133,6 +133,8 @@ def test_bad_messages_cost_those_gathered_with_them_nothing(queue, start_worker,
             queue.send_task(INGEST, ["p", [next(good)]], {RECEIPT_HEADER: "good"})
         queue.send_task(INGEST, [project, [record]], {RECEIPT_HEADER: "bad"})
     queue.redis.lpush("agent-reach", "not JSON")
+    for odd in (["a list"], "\ud800"):
+        queue.send_task(INGEST, ["p", []], {RECEIPT_HEADER: odd})
     queue.send_task(INGEST, ["p", [next(good)]], {RECEIPT_HEADER: "good"})
 
     program = [sys.executable, Path(__file__).with_name("faulty_worker.py"), tmp_path]
