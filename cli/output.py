@@ -83,8 +83,10 @@ def write_text(path: str | Path, text: str | Iterable[str]) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def write_json(path: str | Path, value: Any, indent: int | None = 1) -> None:
-    write_text(path, json.dumps(value, ensure_ascii=False, indent=indent, allow_nan=False) + "\n")
+def write_json(path: str | Path, value: Any) -> None:
+    write_text(
+        path, chain(json.JSONEncoder(ensure_ascii=False, indent=1, allow_nan=False).iterencode(value), "\n")
+    )
 
 
 def set_aside(rejections: Iterable[Rejection], path: str | None, beside: str | None = None) -> None:

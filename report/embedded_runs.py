@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Container, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from agent_reach.report.run_sets import RunSets
 class EmbeddedRuns:
     """Templates call it as `opens`. It notes the sets that they name, and static/runs.js lists their runs."""
 
-    def __init__(self, sets: RunSets, findings: Container[str] = ()) -> None:
+    def __init__(self, sets: RunSets, findings: Iterable[str] = ()) -> None:
         self._sets, self._findings = sets, findings
         self._named: set[str] = set()
 
@@ -28,11 +28,17 @@ class EmbeddedRuns:
 
         Of a large project, the file lists only the sample and a few runs of each finding.
         """
-        view, sets = self._sets.view, {name: self._sets.get(name) for name in sorted(self._named)}
-        few = [view.some_of(each.runs) for name, each in sets.items() if name in self._findings]
+        view = self._sets.view
+        few = [view.some_of(self._sets.get(name).runs) for name in self._findings]
         listed = np.unique(np.concatenate([view.sampled, *few]))
         places = np.full(len(view.trajectories), -1)
         places[listed] = np.arange(len(listed))
+
+        def listed_of(name: str) -> list[Any]:
+            words, runs = self._sets.get(name)
+            own = places[runs]
+            return [words, np.diff(own[own >= 0], prepend=0).tolist()]
+
         texts = [cause.text if cause else "" for cause in view.causes_of(listed)]
         numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
         return {
@@ -42,9 +48,5 @@ class EmbeddedRuns:
             ],
             "only": f"among the {len(listed):,} that this file lists" * view.is_sampled,
             "causes": list(numbers),
-            "sets": {
-                name: [each.words, np.diff(own[own >= 0], prepend=0).tolist()]
-                for name, each in sets.items()
-                for own in [places[each.runs]]
-            },
+            "sets": {name: listed_of(name) for name in sorted(self._named)},
         }

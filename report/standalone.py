@@ -35,7 +35,7 @@ def render_report(
     sections = fill_sections(analysis)
     shared = {"analysis": analysis, "view": analysis.view, "facts": Facts(analysis), "colour": colour}
     shared["briefs"] = briefs or {}
-    shared["opens"] = EmbeddedRuns(analysis_sets(analysis), {each.id for each in analysis.findings})
+    shared["opens"] = EmbeddedRuns(analysis_sets(analysis), [each.id for each in analysis.findings])
     page = environment().get_template("report.html")
     return page.render(
         shared,

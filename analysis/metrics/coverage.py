@@ -11,12 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from agent_reach.analysis.census.table import Table
 from agent_reach.analysis.rates import Z_95
 from agent_reach.analysis.view import GraphView
 from agent_reach.words import counted
 
 Numbers = NDArray[np.intp]
 _FEWEST_RUNS = 10
+_RUNS_AT_ONCE = 50_000
 _WORTH_MORE_RUNS = 0.02
 _GROWTH_SHOWN = (0.125, 0.25, 0.5, 1, 1.5, 2, 3)
 
@@ -97,30 +99,42 @@ def _log_ways(runs: int, chosen: int) -> float:
 
 def coverage(view: GraphView) -> Coverage:
     """A new version mostly repeats the old one's runs, so each task counts as often as in its busiest version."""
-    counts = view.counts
-    tasks, versions = (np.unique(counts[name], return_inverse=True)[1] for name in ("task_or_id", "version"))
-    runs = int(_in_busiest_version(tasks, versions)[1].sum())
-    owners = np.repeat(np.arange(len(counts)), counts["stops"])
-    states, visitors = np.divmod(np.unique(_first_states(view) * len(counts) + owners), max(1, len(counts)))
-    subjects, visits = _in_busiest_version(states * len(counts) + tasks[visitors], versions[visitors])
-    sightings = [int(count) for count in np.bincount(subjects // max(1, len(counts)), visits) if count]
-    return Coverage(runs, Counter(sightings), richness(sightings, runs))
-
-
-def _first_states(view: GraphView) -> Numbers:
-    """For each stop, the earliest state that its situation has joined, by its place in the order opened.
-
-    A situation that is met again may join a nearer state that opened since. That is no new sighting of it.
-    """
     opened = {state.id: place for place, state in enumerate(view.states)}
-    states = np.array([opened.get(word, 0) for word in view.counts.words], np.intp)[
-        view.counts.stops("state")
+    places = np.array([opened.get(word, 0) for word in view.counts.words], np.intp)
+    parts = _parts(view.counts)
+    # A situation that is met again may join a nearer state that opened since. That is no new sighting of it.
+    met = [
+        _earliest(part.stops("situation"), places[part.stops("state")])
+        for part in map(view.counts.only, parts)
     ]
-    situations = view.counts.stops("situation")
-    situations = np.unique(situations).searchsorted(situations)
-    earliest = np.full(situations.max(initial=0) + 1, len(opened))
-    np.minimum.at(earliest, situations, states)
-    return earliest[situations]
+    situations, earliest = _earliest(*map(np.concatenate, zip(*met, strict=True)))
+    runs, sightings = 0, np.zeros(len(opened))
+    for part in map(view.counts.only, parts):
+        tasks, versions = (
+            np.unique(part[name], return_inverse=True)[1] for name in ("task_or_id", "version")
+        )
+        runs += int(_in_busiest_version(tasks, versions)[1].sum())
+        states, size = earliest[situations.searchsorted(part.stops("situation"))], max(1, len(part))
+        states, visitors = np.divmod(
+            np.unique(states * size + np.repeat(np.arange(len(part)), part["stops"])), size
+        )
+        subjects, visits = _in_busiest_version(states * size + tasks[visitors], versions[visitors])
+        sightings += np.bincount(subjects // size, visits, len(opened))
+    seen = [int(count) for count in sightings if count]
+    return Coverage(runs, Counter(seen), richness(seen, runs))
+
+
+def _parts(counts: Table) -> list[Numbers]:
+    """Of whole tasks, so that the work on one takes little memory."""
+    parts = 1 + len(counts) // _RUNS_AT_ONCE
+    return [np.flatnonzero(counts["task_or_id"] % parts == part) for part in range(parts)]
+
+
+def _earliest(situations: NDArray[Any], states: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each situation, in order, and the first state to open of those that it has joined."""
+    order = np.lexsort((states, situations))
+    distinct, firsts = np.unique(situations[order], return_index=True)
+    return distinct, states[order[firsts]]
 
 
 def _in_busiest_version(subjects: Numbers, versions: Numbers) -> tuple[Numbers, Numbers]:
