@@ -1,4 +1,4 @@
-"""Leaves room for the runs where `ulimit -v` or `ulimit -d` caps a command's memory."""
+"""Keeps the C library from holding memory that a command has no use for."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _M_ARENA_MAX = -8  # From glibc's malloc.h.
 
 
 def reserve_little_if_capped() -> None:
-    """Such a cap counts memory that is only reserved: 128 MB for each BLAS thread, and 64 MB for each other one.
+    """`ulimit -v` and `-d` count memory that is only reserved: 128 MB for each BLAS thread, and 64 MB for each other one.
 
     Call this before numpy or FAISS is imported.
     """
@@ -22,6 +22,12 @@ def reserve_little_if_capped() -> None:
     if any(cap != resource.RLIM_INFINITY for cap in caps):
         for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
             os.environ.setdefault(name, "1")
+        share_one_heap()
+
+
+def share_one_heap() -> None:
+    """Or else what one thread has freed is of no use to another, and each keeps as much as it ever needed."""
+    if sys.platform == "linux":
         import ctypes
 
         with suppress(AttributeError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import threading
 import time
@@ -11,13 +12,14 @@ from dataclasses import dataclass, field, replace
 
 from agent_reach.analysis.project import SLOW_DECISIONS, ProjectAnalysis
 from agent_reach.errors import ReachError
-from agent_reach.graph import Filter, Project
+from agent_reach.graph import EVERYTHING, Filter, Project
 from agent_reach.report.facts import Facts
 from agent_reach.webapp.cached_analysis import CachedAnalysis
 
 _MOST_ANALYSES = 24
 _MOST_RUNS = 250_000
 _AT_ONCE = 2
+_MOST_RUNS_UNCOLLECTED = 20_000
 
 
 @dataclass
@@ -25,6 +27,10 @@ class _Slot:
     making: threading.Lock = field(default_factory=threading.Lock)
     shown: CachedAnalysis | None = None
     renewing: bool = False
+
+    @property
+    def runs(self) -> int:
+        return len(self.shown.analysis.view.trajectories) if self.shown else 0
 
 
 class Analyses:
@@ -36,6 +42,7 @@ class Analyses:
         self._turns = threading.Semaphore(_AT_ONCE)
         self._slots: OrderedDict[tuple[str, Filter], _Slot] = OrderedDict()
         self._required: dict[str, Project] = {}
+        self._uncollected = 0
 
     def get(self, project: Project, where: Filter, *, fresh: bool, hurried: bool = False) -> CachedAnalysis:
         """Unless it must be `fresh`, a large analysis is returned stale while the next is made.
@@ -44,7 +51,10 @@ class Analyses:
         """
         with self._lock:
             slot = self._slots.setdefault((project.name, where), _Slot())
-            self._slots.move_to_end((project.name, where))
+            # A filter's analysis is made from the whole project's, which therefore stays as long.
+            for key in ((project.name, EVERYTHING), (project.name, where)):
+                if key in self._slots:
+                    self._slots.move_to_end(key)
         last = slot.shown
         if last and _covers(last, project):
             return last
@@ -80,8 +90,10 @@ class Analyses:
                 return slot.shown
             try:
                 with self._turns:
+                    self._make_room()
                     start = time.time()
                     analysis = self._analyse(project.name, where)
+                    self._uncollected += slot.runs
                     slot.shown = CachedAnalysis(analysis, Facts(analysis), start)
                 return slot.shown
             finally:
@@ -101,15 +113,20 @@ class Analyses:
         if not already:
             threading.Thread(target=renew, daemon=True).start()
 
-    def _trim(self) -> None:
-        def runs() -> int:
-            return sum(
-                len(slot.shown.analysis.view.trajectories) for slot in self._slots.values() if slot.shown
-            )
+    def _make_room(self) -> None:
+        """Pages leave cycles that hold their analysis. Arrays weigh nothing with the collector, so it is asked."""
+        self._trim()
+        if self._uncollected >= _MOST_RUNS_UNCOLLECTED:
+            self._uncollected = 0
+            gc.collect()
 
+    def _trim(self) -> None:
         with self._lock:
-            while len(self._slots) > _MOST_ANALYSES or (len(self._slots) > 2 and runs() > _MOST_RUNS):
-                self._slots.popitem(last=False)
+            slots = self._slots
+            while len(slots) > _MOST_ANALYSES or (
+                len(slots) > 2 and sum(slot.runs for slot in slots.values()) > _MOST_RUNS
+            ):
+                self._uncollected += slots.popitem(last=False)[1].runs
 
 
 def _covers(shown: CachedAnalysis, project: Project) -> bool:

@@ -33,11 +33,11 @@ def narrowed(numbers: NDArray[Any]) -> NDArray[Any]:
     return numbers.astype(np.min_scalar_type(int(numbers.max(initial=0))))
 
 
-def spans(starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[np.intp]:
+def spans(starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[np.int32]:
     """Each start and the places after it, `lengths` in all, end to end."""
     ends = np.cumsum(lengths, dtype=np.intp)
-    places = np.repeat(starts - (ends - lengths), lengths)
-    places += np.arange(len(places))
+    places = np.repeat((starts - (ends - lengths)).astype(np.int32), lengths)
+    places += np.arange(len(places), dtype=np.int32)
     return places
 
 

@@ -156,7 +156,7 @@ def columns_for(runs: Table, causes: Table, failed: NDArray[np.bool_]) -> Column
     rows = rows[failed[places[rows]] | causes["unverified"][rows]]
     columns = {name: np.zeros(len(runs), kind) for name, kind in CAUSE_COLUMNS.items()}
     for name, column in columns.items():
-        column[places[rows]] = causes[name][rows]
+        column[places[rows]] = causes.once(name)[rows]
     return columns
 
 

@@ -29,8 +29,12 @@ class Table:
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self._columns:
-            self._columns[name] = self._joined("rows", name)[self.picked]
+            self._columns[name] = self.once(name)
         return self._columns[name]
+
+    def once(self, name: str) -> NDArray[Any]:
+        """A column that is not worth keeping."""
+        return self._joined("rows", name)[self.picked]
 
     def only(self, runs: Runs | NDArray[np.bool_]) -> Table:
         return Table(self.blocks, self.picked[runs])

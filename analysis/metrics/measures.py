@@ -35,8 +35,8 @@ def pass_k(view: GraphView) -> dict[int, float]:
 
 def spending(view: GraphView) -> dict[str, Spend]:
     """In all runs, in failed runs, and on the repeats of stuck loops."""
-    spend = view.counts["spend"]
-    parts = {"all": spend, "failures": spend[view.outcomes.failed], "loops": view.counts["loop_spend"]}
+    spend = view.counts.once("spend")
+    parts = {"all": spend, "failures": spend[view.outcomes.failed], "loops": view.counts.once("loop_spend")}
     return {part: _total(rows) for part, rows in parts.items()}
 
 

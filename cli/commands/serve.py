@@ -11,6 +11,7 @@ import click
 from click.core import ParameterSource
 
 from agent_reach.cli import options
+from agent_reach.cli.memory import share_one_heap
 from agent_reach.cli.output import note, say
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ def command(
     from agent_reach.store.optional_packages import needing_extra
     from agent_reach.store.outage import UnavailableError
 
+    share_one_heap()
     with needing_extra("platform"):
         from agent_reach.webapp.alerting import watch
         from agent_reach.webapp.backend import Backend

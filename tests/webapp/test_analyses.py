@@ -1,4 +1,6 @@
+import gc
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -83,3 +85,18 @@ def test_the_least_recently_used_analyses_are_dropped(client, monkeypatch):
         page(client, f"/runs?{query}")
     v1, v2 = Filter(versions=("v1",)), Filter(versions=("v2",))
     assert client.made == [EVERYTHING, v1, v2, v1]
+
+
+def test_analyses_that_are_no_longer_kept_are_freed_and_the_whole_projects_stays(client, monkeypatch):
+    monkeypatch.setattr(analyses, "_MOST_RUNS", 1)
+    monkeypatch.setattr(analyses, "_MOST_RUNS_UNCOLLECTED", 1)
+    page(client, "/")
+    page(client, "/?version=v1")
+    first = weakref.ref(client.backend.analyses.last("default", Filter(versions=("v1",))).analysis.view)
+    gc.disable()
+    try:
+        page(client, "/?version=v2")
+        assert first() is None
+    finally:
+        gc.enable()
+    assert client.backend.analyses.last("default", EVERYTHING)
