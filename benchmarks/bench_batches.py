@@ -8,20 +8,15 @@ from __future__ import annotations
 
 import json
 import random
-import socket
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from measuring import AGENT_REACH, Measured, Targets, run_timed
-
-from agent_reach.workers.services.control import start, stop
-from agent_reach.workers.services.definitions import NEO4J
-from agent_reach.workers.services.site import DEFAULT_PORTS, load_site
+from servers import neo4j_at, new_site
 
 MOST_GROWTH = 1.25
 TRANSACTION_MEGABYTES = 64
@@ -92,20 +87,12 @@ def main() -> None:
             run_timed([AGENT_REACH, "ingest", runs, "--db", source, "--embed-model", "lexical"], env, folder)
         compare("SQLite", str(folder / "target.db"), sources, env, targets)
 
-        with ExitStack() as held:
-            sockets = {
-                port: held.enter_context(socket.create_server(("127.0.0.1", 0))) for port in DEFAULT_PORTS
-            }
-            ports = {port: each.getsockname()[1] for port, each in sockets.items()}
-        site = load_site(folder / ".agent-reach", ports)
+        site = new_site(folder)
         site.save()
         (site.folder / "neo4j.conf").write_text(f"db.memory.transaction.max={TRANSACTION_MEGABYTES}m\n")
-        try:
-            start(site, [NEO4J])
-            compare("Neo4j", site.env["AGENT_REACH_DB"], sources, env, targets)
+        with neo4j_at(site) as db:
+            compare("Neo4j", db, sources, env, targets)
             print(f"       no transaction needed more than {TRANSACTION_MEGABYTES} MB of Neo4j's heap")
-        finally:
-            stop(site.folder, [NEO4J._replace(grace=0)])
     targets.finish()
 
 

@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import gc
 import os
-import socket
 import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -21,6 +20,7 @@ from pathlib import Path
 
 import psutil
 from measuring import Targets, corpus
+from servers import new_site
 
 from agent_reach.cypher.store import Neo4jStore
 from agent_reach.graph import run_key
@@ -33,7 +33,7 @@ from agent_reach.workers.queue import BATCH, Queue
 from agent_reach.workers.services.control import start, stop
 from agent_reach.workers.services.definitions import NEO4J, REDIS, WORKER, Service, agent_reach
 from agent_reach.workers.services.processes import Process
-from agent_reach.workers.services.site import DEFAULT_PORTS, Site, load_site
+from agent_reach.workers.services.site import Site
 
 WORKERS = (WORKER, WORKER._replace(name="second-worker"))
 SERVICES = (REDIS, NEO4J, *WORKERS)
@@ -201,12 +201,7 @@ def main() -> None:
         runs = [item for item in start_reading().paths([path]) if isinstance(item, Run)]
         local = SqliteStore()
         Pipeline(local, LOCAL).ingest(runs)  # This also warms the embedding cache.
-        with ExitStack() as held:
-            sockets = {
-                name: held.enter_context(socket.create_server(("127.0.0.1", 0))) for name in DEFAULT_PORTS
-            }
-            ports = {name: each.getsockname()[1] for name, each in sockets.items()}
-        site = load_site(Path(folder, ".agent-reach"), ports)
+        site = new_site(folder)
         with running(site, SERVICES) as queue:
             merge = on_neo4j(site, queue, runs, local, targets)
         file = str(Path(folder, "graph.db"))

@@ -6,8 +6,9 @@ With --huge, also with 500,000. Times run until the Overview is rendered, in the
 from __future__ import annotations
 
 import argparse
+import json
 import os
-import socket
+import re
 import statistics
 import subprocess
 import tempfile
@@ -20,6 +21,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from measuring import AGENT_REACH, Targets, run_timed
+from servers import get, neo4j_at, new_site, served
 from varied_runs import DAY, START, Record, VariedRuns
 
 from agent_reach.graph import run_key
@@ -32,9 +34,6 @@ from agent_reach.store.opening import open_store
 from agent_reach.store.protocol import Store, StoredRun, Transaction
 from agent_reach.webapp.app import create_app
 from agent_reach.webapp.backend import Backend
-from agent_reach.workers.services.control import start, stop
-from agent_reach.workers.services.definitions import NEO4J
-from agent_reach.workers.services.site import DEFAULT_PORTS, load_site
 
 SIZES = {"small": 7_200, "large": 72_000, "huge": 500_000}
 LEXICAL, SOURCE, ROUNDS, BATCH = Choices("lexical"), "source", 3, 1_000
@@ -88,7 +87,7 @@ def run_ids(source: Store) -> dict[str, str]:
     return {run.key: run.run_id for batch in batches for run in batch}
 
 
-class Served:
+class InProcess:
     def __init__(self, db: str, project: str) -> None:
         self.backend, self._project = Backend(db, choices=LEXICAL), project
         self._client = create_app(self.backend).test_client()
@@ -105,8 +104,8 @@ class Served:
 def measure(targets: Targets, name: str, db: str, sizes: Mapping[str, int], varied: VariedRuns) -> None:
     times: dict[str, dict[str, list[float]]] = {}
     with ExitStack() as held:
-        served = {project: Served(db, project) for project in sizes}
-        for project, app in served.items():
+        apps = {project: InProcess(db, project) for project in sizes}
+        for project, app in apps.items():
             held.callback(app.backend.close)
             print(
                 f"       {name}, {sizes[project]:,} runs: the first page takes {app.load():.1f} s", flush=True
@@ -117,12 +116,12 @@ def measure(targets: Targets, name: str, db: str, sizes: Mapping[str, int], vari
 
         for turn in range(ROUNDS):
             new = varied.new_trials(200, tasks=1_000)
-            for project, app in served.items():
+            for project, app in apps.items():
                 ingest(app.backend.store, project, new)
                 note("findings after 200 more runs", project, app.load())
                 for kind, queries in FILTERS.items():
                     note(f"a new {kind} filter", project, app.load(query=queries[turn]))
-                with closing((restarted := Served(db, project)).backend):
+                with closing((restarted := InProcess(db, project)).backend):
                     note("the first page after a restart", project, restarted.load())
     for what, by_size in times.items():
         small = statistics.median(by_size.pop("small"))
@@ -154,6 +153,21 @@ def measure_memory(
         )
 
 
+def measure_server(db: str, project: str, folder: str, env: Mapping[str, str], varied: VariedRuns) -> str:
+    """Of `serve`, from its start through new runs and filters. It keeps one analysis while it makes the next."""
+    begun = time.perf_counter()
+    with served(db, {**env, "AGENT_REACH_PROJECT": project}, folder) as app:
+        get(app.address)
+        first = time.perf_counter() - begun
+        for query in FILTERS["verdict"]:
+            get(f"{app.address}/api/runs", "\n".join(map(json.dumps, varied.new_trials(200, 1_000))).encode())
+            while 'id="stale"' in get(app.address):
+                time.sleep(0.5)
+            get(f"{app.address}/?{query}")
+        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{app.pid}/status").read_text())
+    return f"shows its first page {first:.1f} s after the command, and peaks at {int(peak[1]) // 1024} MB"
+
+
 def megabytes_in(path: Path) -> int:
     return int(subprocess.run(["du", "-sm", path], capture_output=True, check=True).stdout.split()[0])
 
@@ -164,18 +178,10 @@ def opened(name: str, folder: str) -> Iterator[tuple[str, dict[str, str], Path]]
     if name == "SQLite":
         yield f"{folder}/scale.db", {}, Path(folder, "scale.db")
         return
-    with ExitStack() as held:
-        free = {port: held.enter_context(socket.create_server(("127.0.0.1", 0))) for port in DEFAULT_PORTS}
-        site = load_site(
-            Path(folder, "platform"), {port: each.getsockname()[1] for port, each in free.items()}
-        )
-    try:
-        start(site, [NEO4J])
-        login = {"AGENT_REACH_DB_PASSWORD": site.secrets["neo4j"]}
-        with patch.dict(os.environ, login):
-            yield site.env["AGENT_REACH_DB"], login, next(site.folder.glob("**/data/databases"))
-    finally:
-        stop(site.folder, [NEO4J._replace(grace=0)])
+    site = new_site(Path(folder, "platform"))
+    login = {"AGENT_REACH_DB_PASSWORD": site.secrets["neo4j"]}
+    with neo4j_at(site) as db, patch.dict(os.environ, login):
+        yield db, login, next(site.folder.glob("**/data/databases"))
 
 
 def main() -> None:
@@ -196,6 +202,10 @@ def main() -> None:
                         fill(store, project, source, runs)
                 measure_memory(targets, name, db, sizes, folder, login)
                 measure(targets, name, db, sizes, varied)
+                for project, runs in sizes.items():
+                    print(
+                        f"       {name}, `serve` with {runs:,} runs {measure_server(db, project, folder, login, varied)}"
+                    )
             gigabytes = 1_000 * megabytes_in(data) / sum(sizes.values())
             print(f"       {name} takes {gigabytes:.1f} GB for a million such runs")
     targets.finish()

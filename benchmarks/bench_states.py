@@ -6,17 +6,17 @@ The embedder is `lexical`, since a model's time for each new text would hide the
 from __future__ import annotations
 
 import random
-import socket
 import statistics
 import string
 import tempfile
 import time
 import uuid
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 
 from measuring import Targets
+from servers import neo4j_at, new_site
 
 from agent_reach.cypher.store import Neo4jStore
 from agent_reach.ingest.pipeline import Pipeline
@@ -24,9 +24,6 @@ from agent_reach.ingest.settings import Choices
 from agent_reach.model import Event, Run, ToolCall
 from agent_reach.store.opening import open_store
 from agent_reach.store.protocol import Store
-from agent_reach.workers.services.control import start, stop
-from agent_reach.workers.services.definitions import NEO4J
-from agent_reach.workers.services.site import DEFAULT_PORTS, load_site
 
 CALLS = 4
 # At the usual threshold some results would join the one before them, which is part of their context.
@@ -77,18 +74,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         with closing(open_store(str(Path(folder, "graph.db")))) as store:
             measure("SQLite", store, targets)
-        with ExitStack() as held:
-            sockets = {
-                name: held.enter_context(socket.create_server(("127.0.0.1", 0))) for name in DEFAULT_PORTS
-            }
-            ports = {name: each.getsockname()[1] for name, each in sockets.items()}
-        site = load_site(Path(folder, ".agent-reach"), ports)
-        try:
-            start(site, [NEO4J])
-            with closing(Neo4jStore(site.env["AGENT_REACH_DB"], password=site.secrets["neo4j"])) as store:
-                measure("Neo4j", store, targets)
-        finally:
-            stop(site.folder, [NEO4J._replace(grace=0)])
+        site = new_site(folder)
+        with neo4j_at(site) as db, closing(Neo4jStore(db, password=site.secrets["neo4j"])) as store:
+            measure("Neo4j", store, targets)
     targets.finish()
 
 

@@ -7,33 +7,25 @@ import os
 import random
 import re
 import shutil
-import socket
 import statistics
-import subprocess
 import tempfile
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator
+from contextlib import closing
 from html import unescape
-from pathlib import Path
-from urllib.request import ProxyHandler, build_opener
 
 from bench_platform import LOCAL, timed, write_bare
-from measuring import AGENT_REACH, Targets, corpus
+from measuring import Targets, corpus
 from playwright.sync_api import Page, sync_playwright
+from servers import get, neo4j_at, new_site, served
 
 from agent_reach.cypher.store import Neo4jStore
 from agent_reach.ingest.pipeline import Pipeline
 from agent_reach.ingest.reading import start_reading
 from agent_reach.ingest.settings import Choices
 from agent_reach.store.sqlite import SqliteStore
-from agent_reach.workers.services.control import start, stop
-from agent_reach.workers.services.definitions import NEO4J
-from agent_reach.workers.services.site import DEFAULT_PORTS, load_site
 
 COPIES = {"one": 1, "ten": 10}
 ROUNDS = 15
-OPENER = build_opener(ProxyHandler({}))
 # Each waits for the frame after the one that draws the change.
 ACT = """async ([id, value]) => {
   const begun = performance.now(), control = document.getElementById(id);
@@ -54,26 +46,8 @@ ACTIONS = [
 ]
 
 
-def get(url: str, body: bytes | None = None) -> str:
-    with OPENER.open(url, body) as answer:
-        return answer.read().decode()
-
-
 def load(url: str) -> float:
     return timed(lambda: get(url))
-
-
-@contextmanager
-def served(db: str, env: Mapping[str, str], folder: str) -> Iterator[str]:
-    clean = {name: value for name, value in os.environ.items() if not name.startswith("AGENT_REACH_")}
-    command = [AGENT_REACH, "serve", "--db", db, "--port", "0"]
-    with subprocess.Popen(
-        command, env=clean | dict(env), cwd=folder, stdout=subprocess.PIPE, text=True
-    ) as app:
-        try:
-            yield app.stdout.readline().split()[-1]
-        finally:
-            app.kill()
 
 
 def pages_of(address: str, project: str) -> dict[str, str]:
@@ -107,26 +81,6 @@ def measure_pages(targets: Targets, address: str) -> None:
         firsts = " and ".join(f"{each[0]:.0f}" for each in times.values())
         figure = f"{ten / one:.2f}x ({one:.0f} and {ten:.0f} ms; first visits {firsts} ms)"
         targets.check(f"{name} with ten copies, at most 2x one copy", figure, ten <= 2 * one)
-
-
-def measure_changes(address: str, project: str, version: str) -> None:
-    overview = f"{address}/?project={project}"
-    run = {"run_id": "late", "success": False, "messages": [{"role": "user", "content": "How many pets?"}]}
-    get(f"{address}/api/runs?project={project}", json.dumps(run).encode())
-    begun, loads = time.perf_counter(), []
-    while True:
-        before = time.perf_counter()
-        is_stale = 'id="stale"' in get(overview)
-        loads.append(time.perf_counter() - before)
-        if not is_stale:
-            break
-        time.sleep(0.25)
-    print(
-        f"       after an ingest, {project}: first load {loads[0]:.2f} s, median load {statistics.median(loads):.2f} s,"
-        f" current after {time.perf_counter() - begun:.1f} s"
-    )
-    for what, where in (("one version", f"version={version}"), ("failures", "verdict=failure")):
-        print(f"       new filter, {what}, {project}: {load(f'{overview}&{where}'):.2f} s")
 
 
 def walks(paths: list[list[int]]) -> bytes:
@@ -167,7 +121,7 @@ def in_browser(tab: Page, url: str) -> tuple[float, float]:
 
 def measure_graphs(targets: Targets, folder: str) -> None:
     with (
-        served("graphs.db", {"AGENT_REACH_EMBED_MODEL": "lexical"}, folder) as address,
+        served("graphs.db", {"AGENT_REACH_EMBED_MODEL": "lexical"}, folder) as (address, _),
         sync_playwright() as driver,
     ):
         program = os.environ.get("CHROMIUM") or shutil.which("chromium")
@@ -195,26 +149,15 @@ def main() -> None:
     Pipeline(local, LOCAL, Choices("lexical")).ingest(start_reading().paths([corpus("intercode-sql")]))
     reduced = local.runs(LOCAL, local.keys(LOCAL))
     with tempfile.TemporaryDirectory() as folder:
-        with ExitStack() as held:
-            free = {
-                name: held.enter_context(socket.create_server(("127.0.0.1", 0))) for name in DEFAULT_PORTS
-            }
-            site = load_site(
-                Path(folder, "platform"), {name: each.getsockname()[1] for name, each in free.items()}
-            )
-        db, password = site.env["AGENT_REACH_DB"], site.secrets["neo4j"]
-        try:
-            start(site, [NEO4J])
+        site = new_site(folder)
+        password = site.secrets["neo4j"]
+        with neo4j_at(site) as db:
             with closing(Neo4jStore(db, password=password)) as store:
                 for project, copies in COPIES.items():
                     for copy in range(copies):
                         write_bare(store, project, local, reduced, copy)
-            with served(db, {"AGENT_REACH_DB_PASSWORD": password}, folder) as address:
-                measure_pages(targets, address)
-                for project in COPIES:
-                    measure_changes(address, project, reduced[0].trajectory.version or "")
-        finally:
-            stop(site.folder, [NEO4J._replace(grace=0)])
+            with served(db, {"AGENT_REACH_DB_PASSWORD": password}, folder) as app:
+                measure_pages(targets, app.address)
         measure_graphs(targets, folder)
     targets.finish()
 

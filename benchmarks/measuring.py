@@ -27,13 +27,19 @@ def corpus(name: str) -> Path:
     return path
 
 
+def own_environment(env: Mapping[str, str]) -> dict[str, str]:
+    """For a command that sees none of the caller's Agent-Reach settings, but these."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("AGENT_REACH_")} | dict(
+        env
+    )
+
+
 def run_timed(
     command: Sequence[str | Path], env: Mapping[str, str] | None = None, cwd: Path | None = None
 ) -> Measured:
-    """Wall time and peak memory of a command, which sees none of the caller's Agent-Reach settings."""
-    clean = {name: value for name, value in os.environ.items() if not name.startswith("AGENT_REACH_")}
+    """Wall time and peak memory of a command."""
     measured = [sys.executable, "-I", "-S", Path(__file__).with_name("run_measured.py"), *command]
-    done = subprocess.run(measured, env=clean | dict(env or {}), cwd=cwd, capture_output=True, check=False)
+    done = subprocess.run(measured, env=own_environment(env or {}), cwd=cwd, capture_output=True, check=False)
     if done.returncode:
         sys.exit(f"{command[0]} failed:\n{done.stderr.decode(errors='replace')}")
     seconds, kilobytes = map(float, done.stdout.split())
