@@ -184,7 +184,7 @@ def _reduced(
         pipeline = Pipeline(
             store, DEFAULT_PROJECT, choices, lambda runs: progress("Merging into states", runs)
         )
-        warn_of(pipeline.ingest_in_key_order(items), (), store, DEFAULT_PROJECT)
+        warn_of(pipeline.ingest_sorted(items), (), store, DEFAULT_PROJECT)
         settings, trajectories = (
             existing_project(store, DEFAULT_PROJECT).settings,
             store.trajectories(DEFAULT_PROJECT),

@@ -28,7 +28,7 @@ SHUFFLES = 100
 
 def view_of(items: list[Run | Label]) -> GraphView:
     store = SqliteStore()
-    Pipeline(store, "bench").ingest_in_key_order(items)
+    Pipeline(store, "bench").ingest_sorted(items)
     return read_view(store, "bench")[1]
 
 

@@ -15,6 +15,7 @@ from agent_reach.ingest.corrections import read_differently, remove_former_selve
 from agent_reach.ingest.languages import SAMPLED_RUNS, embedder_for
 from agent_reach.ingest.parallel import prepare_all
 from agent_reach.ingest.prepare import Prepared, Preparer
+from agent_reach.ingest.run_ids import SORTED_RUNS, placing_order
 from agent_reach.ingest.run_parts import Joining
 from agent_reach.ingest.settings import Choices
 from agent_reach.ingest.unmatched import Places, unmatched_labels
@@ -32,7 +33,6 @@ Tally = Counter[IngestOutcome]
 Outcomes = list[tuple[str, IngestOutcome]]
 """Each run's id, and what became of it."""
 
-_SORTED_RUNS = 10_000
 _SORTED_CHARACTERS = 200_000_000
 BATCH = 500
 
@@ -115,7 +115,7 @@ class Pipeline:
         """Store runs and their spans in one transaction."""
         return _tally(self.ingest_batch(items, assembly))
 
-    def ingest_in_key_order(self, items: Iterable[Addition]) -> Tally:
+    def ingest_sorted(self, items: Iterable[Addition]) -> Tally:
         """Store runs so that the states do not depend on the order in which they came."""
         rest = iter(items)
         first = list(islice(rest, SAMPLED_RUNS)) if self._may_choose(self.store.project(self.name)) else []
@@ -129,7 +129,7 @@ class Pipeline:
                 prepared = list(islice(made, BATCH))
                 offer(_embedded(prepared))
                 prepared += made
-            prepared.sort(key=lambda each: each.run.trajectory.key)
+            prepared.sort(key=lambda each: placing_order(each.run.trajectory))
             tally: Tally = Counter()
             start = 0
             with suppress(_Moved):
@@ -143,11 +143,11 @@ class Pipeline:
         return tally + self.ingest(chain(labels, (each.recorded() for each in prepared[start:])))
 
     def ingest_files(self, items: Iterable[Addition]) -> Tally:
-        """In key order, as `analyze` does, so that both give the same findings. Memory bounds each sorted window."""
+        """Sorted, so that `analyze` and `ingest` give the same findings. Memory bounds each sorted window."""
         tally: Tally = Counter()
         rest = iter(items)
         for first in rest:
-            tally += self.ingest_in_key_order(_window(chain([first], rest)))
+            tally += self.ingest_sorted(_window(chain([first], rest)))
         return tally
 
     def ingest_batch(self, batch: Sequence[Addition], assembly: Assembly | None = None) -> Outcomes:
@@ -323,5 +323,5 @@ def _window(items: Iterator[Addition]) -> Iterator[Addition]:
         yield item
         if isinstance(item, Run):
             runs, size = runs + 1, size + sum(len(event.content or "") for event in item.events)
-            if runs >= _SORTED_RUNS or size > _SORTED_CHARACTERS:
+            if runs >= SORTED_RUNS or size > _SORTED_CHARACTERS:
                 return

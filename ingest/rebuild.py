@@ -9,7 +9,7 @@ import json
 import logging
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import astuple
 from functools import partial
@@ -21,6 +21,7 @@ from agent_reach.errors import StoreError
 from agent_reach.graph import Settings
 from agent_reach.ingest.pipeline import place_and_put
 from agent_reach.ingest.prepare import Prepared, Preparer
+from agent_reach.ingest.run_ids import SORTED_RUNS, placing_order
 from agent_reach.ingest.settings import Choices
 from agent_reach.ingest.stored_secrets import clean_bundles, clean_expectations
 from agent_reach.redaction.fingerprint import redact_run
@@ -52,6 +53,8 @@ class Checkpoint(NamedTuple):
     stage: Literal["spans", "runs", "arrivals", "switched"] = "spans"
     start: str = ""
     runs: int = 0
+    is_sorted: bool = False
+    """A project that `analyze` would sort goes in the same order, and a larger one by key."""
 
 
 def unfinished_work(store: Store, name: str) -> str | None:
@@ -80,7 +83,7 @@ def rebuild(
     choices: Choices | None = None,
     advance: Callable[[str, int], object] = lambda stage, runs: None,
 ) -> int:
-    """Redact and reduce the stored runs again in key order, with the settings chosen now. Returns their number.
+    """Redact and reduce the stored runs again, with the settings chosen now. Returns their number.
 
     `advance` is told of each batch: its stage, and how many runs it had.
     """
@@ -142,7 +145,9 @@ class _Rebuild:
         if earlier:
             _log.info("An unfinished rebuild had other settings or patterns, so this one starts afresh.")
         discard_rebuild(self._store, self._name, partial(self._advance, "Removing an unfinished rebuild"))
-        fresh = Checkpoint(uuid.uuid4().hex, recipe, time.time())
+        fresh = Checkpoint(
+            uuid.uuid4().hex, recipe, time.time(), is_sorted=self._store.count(self._name) <= SORTED_RUNS
+        )
 
         def begin(staging: Staging) -> None:
             if staging.begin():
@@ -167,12 +172,23 @@ class _Rebuild:
             clean_bundles(self._store, self._name, later, self._redactor)
 
     def _reduce_runs(self) -> None:
-        for runs in run_batches(self._store, self._name, start=self._at.start):
-            start = pages.following(runs[-1].trajectory.key)
+        is_sorted = self._at.is_sorted
+        for runs in (
+            self._sorted() if is_sorted else run_batches(self._store, self._name, start=self._at.start)
+        ):
+            last = runs[-1].trajectory
+            start = pages.following(placing_order(last) if is_sorted else last.key)
             then = self._at._replace(start=start, runs=self._at.runs + len(runs))
             self._save(then, partial(self._put, self._prepare(runs)))
             self._advance("Reducing runs", len(runs))
         self._save(self._at._replace(stage="arrivals", start=""))
+
+    def _sorted(self) -> Iterator[list[StoredRun]]:
+        store, name = self._store, self._name
+        read = (store.trajectories_of(name, keys) for keys in pages.in_pages(store.pages(name).keys))
+        ordered = sorted((placing_order(run), run.key) for runs in read for run in runs)
+        for keys in pages.in_batches([key for place, key in ordered if place >= self._at.start]):
+            yield from runs_in_batches(store, name, keys)
 
     def _catch_up(self) -> None:
         """The last batch is read under the lock, or a steady trickle of runs would put the switch off for ever."""

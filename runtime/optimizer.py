@@ -47,7 +47,7 @@ class Optimizer:
                 reading = start_reading()
                 items = list(reading.paths(names))
                 reading.require(runs=True)
-                Pipeline(store, project, Choices(embed_model)).ingest_in_key_order(items)
+                Pipeline(store, project, Choices(embed_model)).ingest_sorted(items)
             lengthened = {
                 each.target: each.accepted_at or 0
                 for each in self.accepted()

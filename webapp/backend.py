@@ -79,11 +79,11 @@ class Backend:
         """Reads one request's records into redacted runs and labels."""
         return start_reading(self.choices.rules, version)
 
-    def ingest(self, project: str, items: Iterable[Addition], *, in_key_order: bool = False) -> Tally:
+    def ingest(self, project: str, items: Iterable[Addition], *, in_order: bool = False) -> Tally:
         """Store redacted runs and labels now."""
         with self._ingesting:
             pipeline = self._pipeline(project)
-            return pipeline.ingest_files(items) if in_key_order else pipeline.ingest(items)
+            return pipeline.ingest_files(items) if in_order else pipeline.ingest(items)
 
     def submit(self, project: str, items: Iterable[Addition]) -> Tally | None:
         """Through the queue if there is one, which leaves no tally. Either way they are durable on return."""

@@ -105,7 +105,7 @@ class _Update:
             last.reader if last and self._is_resumed and not tasks else RunReader(self._store, self._project)
         )
         self._count(self._lacking(tasks), reader)
-        runs = self._counts.runs.in_key_order()
+        runs = self._counts.runs.in_order()
         writing = frozenset(tool for _, tool, basis in runs.held("writes") if basis != "verb")
         if writing != reader.writing:
             reader = RunReader(self._store, self._project, writing)

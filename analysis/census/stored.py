@@ -90,7 +90,7 @@ def compacted(table: Table, *, thoroughly: bool = False) -> Table:
     small = [part for part in parts if len(part) < _FULL_BLOCK // 2]
     merged = []
     if len(small) > _MOST_SMALL_BLOCKS:
-        merged = [Table([_joined(small).in_key_order().as_block()])]
+        merged = [Table([_joined(small).in_order().as_block()])]
         parts = [part for part in parts if part not in small]
     is_kept = [len(part) * (1 if thoroughly else 2) >= part.offsets[-1] for part in parts]
     return _joined(

@@ -39,7 +39,7 @@ class Table:
     def only(self, runs: Runs | NDArray[np.bool_]) -> Table:
         return Table(self.blocks, self.picked[runs])
 
-    def in_key_order(self) -> Table:
+    def in_order(self) -> Table:
         return self.only(np.argsort(self["key"], kind="stable"))
 
     def find(self, keys: NDArray[np.bytes_] | Sequence[str]) -> Runs:

@@ -400,3 +400,15 @@ def test_reads_from_both_sides_of_a_switch_do_not_pass_as_one_snapshot(neo4j, ne
         with closing(open_store(neo4j.address)) as other:
             rebuild(other, project, EXACT)
         neo4j_store.states(project)
+
+
+@pytest.mark.parametrize("most_sorted", [100, 10], ids=["by serial number", "by key"])
+def test_it_goes_on_in_the_order_that_it_began_in(store, project, monkeypatch, most_sorted):
+    monkeypatch.setattr("agent_reach.ingest.rebuild.SORTED_RUNS", most_sorted)
+    runs = [run | {"run_id": f"job-{number}"} for number, run in enumerate(shop_runs(18))]
+    add(store, project, runs[::-1])
+    rebuild_until(store, project, EXACT, "Reducing runs", batches=2)
+    rebuild(store, project, EXACT)
+    by_key = sorted(runs, key=lambda run: run_key(run["version"], run["run_id"]))
+    add(store, f"{project}-fresh", runs if most_sorted == 100 else by_key, EXACT)
+    assert contents(store, project) == contents(store, f"{project}-fresh")

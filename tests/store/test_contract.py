@@ -210,7 +210,7 @@ def test_a_change_that_fails_leaves_nothing(store, project):
     assert store.project(f"{project}-new") is None
 
 
-def test_a_rebuild_gives_what_ingest_in_key_order_gives(store, project):
+def test_a_rebuild_gives_what_ingest_sorted_gives(store, project):
     finer = Choices("lexical", threshold=0.99)
     runs = [*shop_runs(24), verdict("r0", False, source="person")]
     add(store, project, runs)

@@ -54,7 +54,7 @@ def upload() -> tuple[str, int]:
             items = [*reading.paths(paths[: len(runs)], MAX_BODY_BYTES), *verdicts]
             reading.require(runs=bool(runs))
             done = describe(
-                backend().ingest(project, items, in_key_order=True)
+                backend().ingest(project, items, in_order=True)
             ) + f", {counted(len(verdicts), 'label')}" * bool(labels)
             reading.notices += unmatched_labels(verdicts, backend().store, project, reading.label_places)
         except InputError as error:
