@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from agent_reach.analysis.findings.finding import find
 from agent_reach.analysis.metrics.layer_patterns import LAYERS, error_sign, stated
+from agent_reach.analysis.outcomes import as_runs
 from agent_reach.analysis.reading import read_view
 from agent_reach.graph import Filter, Trajectory, stable_id
 from agent_reach.model import FAILED_STATUSES, Run, pair_results
@@ -45,11 +46,14 @@ def propose(store: Store, project: str, where: Filter, known: Known) -> list[Pro
     with store.snapshot():
         _, view = read_view(store, project, where)
         stumbled = {
-            trajectory.key: run for run, trajectory in enumerate(view.trajectories) if _errors(trajectory)
+            trajectory.key: (run, trajectory)
+            for run, trajectory in enumerate(view.trajectories)
+            if _errors(trajectory)
         }
         for key, body in store.bodies(project, stumbled):
-            for change in _from_errors(view.trajectories[stumbled[key]], unpack(body), known):
-                needs[change].add(stumbled[key])
+            run, trajectory = stumbled[key]
+            for change in _from_errors(trajectory, unpack(body), known):
+                needs[change].add(run)
     failed = view.outcomes.failed
     for run, trajectory in enumerate(view.trajectories):
         for change in _from_failure(trajectory, known) if failed[run] else ():
@@ -70,7 +74,7 @@ def propose(store: Store, project: str, where: Filter, known: Known) -> list[Pro
         Proposal(
             id=stable_id("p", change.action, change.target, change.parameter, change.value, length=10),
             failures=int(failed[list(runs)].sum()),
-            run_ids=tuple(sorted(view.trajectories[run].run_id for run in runs)),
+            run_ids=tuple(view.run_ids(as_runs(runs))),
             **change._asdict(),
         )
         for change, runs in ranked

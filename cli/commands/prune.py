@@ -33,6 +33,7 @@ def _age(ctx: click.Context, parameter: click.Parameter, value: str) -> float:
 @yes
 def command(age: float, db: str, project: str, dry_run: bool, yes: bool) -> None:
     """Delete the runs that started longer ago than some age."""
+    from agent_reach.analysis.reading import refresh
     from agent_reach.graph import Filter
     from agent_reach.store.deleting import delete_chosen
     from agent_reach.store.opening import existing_project, open_store
@@ -48,4 +49,5 @@ def command(age: float, db: str, project: str, dry_run: bool, yes: bool) -> None
         confirm(f"Delete {share} of project {project}?", yes or not runs)
         with Stages(runs) as stages:
             deleted = delete_chosen(store, project, older, partial(stages.advance, "Deleting"))
+        refresh(store, project)
     say(f"Project {project}: {counted(deleted, 'run')} deleted")

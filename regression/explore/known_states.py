@@ -21,7 +21,7 @@ class KnownStates:
     """
 
     def __init__(self, settings: Settings, view: GraphView | None, prepare: Callable[[Run], Run]) -> None:
-        self.trajectories = view.trajectories if view else ()
+        self.trajectories = list(view.trajectories) if view else []
         self.observed = Counter(
             state
             for trajectory in self.trajectories

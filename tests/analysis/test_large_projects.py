@@ -3,8 +3,10 @@
 import json
 import pickle
 import zlib
+from contextlib import closing
 from pathlib import Path
 
+import projects
 import pytest
 from chats import call, chat, reply, user, write_runs
 from projects import add
@@ -12,6 +14,7 @@ from shop_runs import shop_runs
 
 import agent_reach as reach
 from agent_reach.analysis import project as analysing
+from agent_reach.analysis.census.stored import load
 from agent_reach.analysis.project import analyse_project
 from agent_reach.analysis.reading import read_view
 from agent_reach.analysis.search import search
@@ -200,3 +203,20 @@ def test_search_finds_the_same_runs(monkeypatch, phrase):
 
     whole, sampled = both_ways(monkeypatch, 10, found)
     assert whole == sampled and bool(whole) != (phrase == "nowhere at all")
+
+
+@pytest.mark.parametrize(
+    "command", [["delete", "r7"], ["delete", "--version", "v2"], ["prune", "--older-than", "1d"]]
+)
+def test_what_deletes_runs_takes_them_out_of_the_census_and_the_results(cli, monkeypatch, command):
+    monkeypatch.setenv("AGENT_REACH_SAMPLE", "10")
+    monkeypatch.setattr(analysing, "SLOW_DECISIONS", 1)
+    with closing(open_store("big.db")) as store:
+        add(store, "default", projects.shop_runs(40))
+        analyse_project(store, "default")
+        shelf = store.census("default")
+        assert shelf.block(RESULTS)
+        cli(*command, "--db", "big.db", "--yes")
+        held = load(shelf, shelf.head(), store.project("default").generation, ()).runs
+        assert not shelf.block(RESULTS) and len(held) == store.count("default") < 40
+        assert not any('"r7"' in block.run_ids for block in held.blocks)
