@@ -55,3 +55,8 @@ def unread_warning(unread: Unread) -> str:
     kinds = {kind for kind, _ in unread}
     fates = (fate for kind, fate in _FATES.items() if kind in kinds)
     return f"Not understood: {describe_unread(unread)}. {' '.join(fates)}"
+
+
+def unread_sentence(kind: UnreadKind, name: str) -> str:
+    """For a steady flow of messages, which has no end at which to give a count."""
+    return f"the {kind} {name!r} is not understood. {_FATES[kind]}"

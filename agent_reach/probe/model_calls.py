@@ -10,8 +10,10 @@ from typing import Any
 
 from agent_reach.errors import InputError
 from agent_reach.messages import read_messages, read_text
+from agent_reach.messages.unread import counting_unread, unread_sentence
 from agent_reach.messages.usage import read_usage
 from agent_reach.model import Event
+from agent_reach.probe.guard import warn
 from agent_reach.probe.notes import Asked, CallFailure, ModelExchange, failure_of, post
 from agent_reach.probe.scope import Scope, mark_used
 from agent_reach.probe.snapshot import Copier
@@ -88,9 +90,16 @@ def _outputs(response: Any) -> Sequence[Any]:
 def _events(messages: Sequence[Any]) -> Sequence[Event]:
     """A message that cannot be read is left out, so that it does not take the whole call with it."""
     try:
-        return read_messages(messages)
-    except InputError:
-        return [event for message in messages for event in _events([message])] if len(messages) > 1 else ()
+        with counting_unread() as unread:
+            events = read_messages(messages)
+    except InputError as error:
+        if len(messages) > 1:
+            return [event for message in messages for event in _events([message])]
+        warn(f"a message of a model call is left out: {error}")
+        return ()
+    for kind, name in unread:
+        warn(f"in a model call, {unread_sentence(kind, name)}")
+    return events
 
 
 def _decision(events: Sequence[Event]) -> Sequence[Event]:

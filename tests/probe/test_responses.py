@@ -134,3 +134,27 @@ def test_server_tools_are_calls_and_cached_tokens_are_input(recorded):
     ]
     assert results(run)[0].status == "error"
     assert sum(event.input_tokens or 0 for event in run.events) == 950
+
+
+def test_what_is_not_understood_is_named_once_and_the_rest_is_recorded(recorded, caplog):
+    reach.patch_openai()
+    asked = [
+        {"role": "critic", "content": "Be brief."},
+        {"role": "assistant", "tool_calls": "none"},
+        {"role": "user", "content": "Weather?", "mood": "calm"},
+    ]
+    answer = {"choices": [{"message": {"role": "assistant", "content": "It is sunny."}}]}
+    for _ in range(2):
+        with reach.run():
+            answering(openai.OpenAI, answer).chat.completions.create(model=MODEL, messages=asked)
+    assert story(recorded()[0]) == [
+        ("system", "Be brief."),
+        ("user", "Weather?"),
+        ("assistant", "It is sunny."),
+    ]
+    for named in (
+        "the role 'critic' is not",
+        "the key 'mood' is not",
+        "left out: `tool_calls` must be a list",
+    ):
+        assert caplog.text.count(named) == 1

@@ -84,6 +84,14 @@ def test_spans_are_stored_when_the_answer_comes_and_it_is_in_kind(client, kind, 
         assert runs(store) == read(spans)
 
 
+def test_what_is_not_understood_is_logged_once(client, caplog):
+    said = json.dumps([{"role": "assistant", "parts": [{"type": "text", "content": "Hi"}], "mood": "calm"}])
+    for trace in (1, 2):
+        attributes = {"gen_ai.operation.name": "chat", "gen_ai.output.messages": said}
+        assert post(client, [span(0, 1, attributes, trace=trace)], query="?project=moody").json == {}
+    assert caplog.text.count("In spans for moody, the key 'mood' is not understood.") == 1
+
+
 def test_the_address_may_name_the_project_and_the_version(client):
     post(client, encoded(traced(TALK), JSON), f"{JSON}; charset=utf-8", "?project=shop&version=v2")
     assert [run.version for run in runs(client.backend.store, "shop")] == ["v2"]

@@ -43,6 +43,16 @@ def test_a_bad_line_is_reported_and_the_others_are_kept(client):
     assert (answer["accepted"], [each["line"] for each in answer["rejections"]]) == (2, [3, 4])
 
 
+def test_the_answer_names_what_was_not_understood(client):
+    talk = [
+        {"role": "critic", "content": "Be brief."},
+        {"role": "assistant", "content": "Hi", "mood": "calm"},
+    ]
+    [warning] = post(client, [{"run_id": "r", "messages": talk}])["warnings"]
+    assert "the key 'mood' (1), the role 'critic' (1)" in warning
+    assert "warnings" not in post(client, shop_runs(2))
+
+
 def test_posted_runs_are_redacted(client):
     secret = "sk-" + "a1B2c3D4" * 6
     post(client, [{"run_id": "r", "messages": [{"role": "user", "content": f"my key is {secret}"}]}])

@@ -14,6 +14,7 @@ from agent_reach.analysis.summary import summary
 from agent_reach.errors import StoreError
 from agent_reach.ingest.files import as_text
 from agent_reach.ingest.json_stream import Record, read_records
+from agent_reach.ingest.reading import Reading
 from agent_reach.model import Addition
 from agent_reach.webapp.request import backend, current_analysis, project_name, request_body
 
@@ -40,15 +41,13 @@ def health() -> tuple[Response, int]:
 @blueprint.post("/api/runs")
 def runs() -> tuple[Response, int]:
     project, reading = project_name(), backend().reading(request.args.get("version") or None)
-    items = list(reading.records(_records(), "request"))
-    return _submit(project, items, [(each.line, each.cause) for each in reading.rejections], "runs")
+    return _submit(project, list(reading.records(_records(), "request")), reading, "runs")
 
 
 @blueprint.post("/api/verdicts")
 def verdicts() -> tuple[Response, int]:
     project, reading = project_name(), backend().reading(None)
-    items = reading.label_records(_records(), "request")
-    return _submit(project, list(items), [(each.line, each.cause) for each in reading.rejections], "labels")
+    return _submit(project, list(reading.label_records(_records(), "request")), reading, "labels")
 
 
 @blueprint.get("/api/projects")
@@ -75,15 +74,16 @@ def _records() -> Iterator[Record]:
     return read_records(as_text(io.BufferedReader(io.BytesIO(request_body())), "The request"))
 
 
-def _submit(
-    project: str, items: list[Addition], rejections: list[tuple[int, str]], wanted: str
-) -> tuple[Response, int]:
+def _submit(project: str, items: list[Addition], reading: Reading, wanted: str) -> tuple[Response, int]:
+    rejections = [(each.line, each.cause) for each in reading.rejections]
     answer: dict[str, Any] = {
         "project": project,
         "accepted": len(items),
         "rejected": len(rejections),
         "rejections": [{"line": line, "cause": cause} for line, cause in rejections[:_REJECTIONS_LISTED]],
     }
+    if reading.notices:
+        answer["warnings"] = reading.notices
     if not items:
         cause = (
             "Line {}: {}".format(*rejections[0]) if rejections else "Send JSON Lines as the request's body."

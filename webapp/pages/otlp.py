@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain
 
 from flask import Blueprint, Response, current_app, jsonify, request
@@ -15,6 +16,7 @@ from werkzeug.exceptions import UnsupportedMediaType
 from agent_reach.errors import InputError
 from agent_reach.ingest.formats.otlp import decode_request
 from agent_reach.ingest.spans.span import Span, SpanRedactor
+from agent_reach.messages.unread import counting_unread, unread_sentence
 from agent_reach.redaction.redactor import Redactor, storable
 from agent_reach.webapp.error_pages import as_problem
 from agent_reach.webapp.request import backend, project_name, request_body
@@ -33,8 +35,11 @@ def traces() -> Response:
     redactor = _redactor()
     causes: list[str] = []
     spans = _redacted(received, redactor, version, causes)
-    if first := next(spans, None):
-        backend().submit_spans(project, chain([first], spans))
+    with counting_unread() as unread:
+        if first := next(spans, None):
+            backend().submit_spans(project, chain([first], spans))
+    for kind, name in unread:
+        _warn_once(project, unread_sentence(kind, redactor.text(name)))
     if not causes:
         return _accepted()
     cause = redactor.text(causes[0])[:_LONGEST_CAUSE]
@@ -69,6 +74,12 @@ def _redacted(
             yield redactor.span(replace(span, version=version) if version else span)
         except InputError as error:
             causes.append(f"bad span: {error}")
+
+
+@lru_cache(maxsize=1_000)
+def _warn_once(project: str, sentence: str) -> None:
+    """An exporter sends the same shape every few seconds."""
+    logging.getLogger("agent_reach").warning("In spans for %s, %s", project, sentence)
 
 
 def _accepted(rejected: int = 0, cause: str = "") -> Response:
