@@ -28,7 +28,7 @@ from agent_reach.graph import Cause, Filter, Trajectory
 from agent_reach.reducer.fold import Fold
 
 # Each is a share or a multiple of the size of the project's sample.
-_LEAST_UNDER_A_FILTER = 0.3
+_LEAST_UNDER_A_FILTER = 0.2
 _TESTED = 10
 _TEACHERS = 0.4
 # And these of the view's own. Where failure is rare, or a fault is new, a random sample alone would miss it.

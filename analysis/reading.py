@@ -9,6 +9,7 @@ from agent_reach.analysis.causes.expectations import with_expectations
 from agent_reach.analysis.census.keeping import Census, Progress, take_census
 from agent_reach.analysis.census.selecting import sample_size
 from agent_reach.analysis.fetching import Fetcher
+from agent_reach.analysis.filtering import filtered
 from agent_reach.analysis.large_view import LargeView, large_view
 from agent_reach.analysis.risk.sources import sources_of
 from agent_reach.analysis.view import GraphView, make_view
@@ -44,8 +45,12 @@ def read_view(
         return census.project, large_view(earlier.fetcher, where, earlier)
     if census:
         return census.project, large_view(Fetcher(census, sample_size()), where)
-    project, view = _read_whole(store, name, where, None if earlier else last)
-    if publish and where == EVERYTHING:
+    if where != EVERYTHING:
+        is_current = last and not earlier and last[0] == store.project(name)
+        project, view = last if last and is_current else _read_whole(store, name)
+        return project, filtered(view, where)
+    project, view = _read_whole(store, name)
+    if publish:
         _publish_causes(store, project, view)
     return project, view
 
@@ -57,7 +62,7 @@ def refresh(store: Store, name: str, progress: Progress = int) -> None:
     if (shelf := store.census(name)).block(RESULTS):
         shelf.put_results(project, b"")  # It may quote runs that are gone.
     if not _census(store, name, None, True, READ_WHOLE, progress) and store.shows_causes:
-        _publish_causes(store, *_read_whole(store, name, EVERYTHING, None))
+        _publish_causes(store, *_read_whole(store, name))
 
 
 def _census(
@@ -71,13 +76,13 @@ def _census(
     return census if len(census.runs) > most else None
 
 
-def _read_whole(store: Store, name: str, where: Filter, last: Read | None) -> Read:
+def _read_whole(store: Store, name: str) -> Read:
     with store.snapshot():
         while True:
             project = store.project(name)
             if project is None:
                 raise StoreError(f"The database has no project {name!r}.")
-            trajectories, runs = store.trajectories(name, where), store.state_runs(name)
+            trajectories, runs = store.trajectories(name), store.state_runs(name)
             states, wordings = store.states(name), store.wordings(name)
             shown = Fold(states, runs, store.count(name), project.settings.threshold).shown
             # On a server, a run can be replaced or the states rebuilt between these reads.
@@ -88,30 +93,7 @@ def _read_whole(store: Store, name: str, where: Filter, last: Read | None) -> Re
                     f"Runs of {name!r} visit states that are missing. Run `agent-reach rebuild`."
                 )
         view = make_view(with_expectations(store, project, trajectories), states, wordings, shown)
-        sources = sources_of(view.trajectories, store.labels(name))
-        # Runs that were chosen by their verdicts are no random sample.
-        view = replace(view, sources=replace(sources, drawn=frozenset()) if where.verdicts else sources)
-        if where == EVERYTHING:
-            return project, view
-        return project, _within(
-            last[1] if last and last[0] == project else _whole_view(store, project, view), view
-        )
-
-
-def _whole_view(store: Store, project: Project, part: GraphView) -> GraphView:
-    runs = with_expectations(store, project, store.trajectories(project.name))
-    placed = [run for run in runs if all(stop.state in part.shown for stop in run.path.stops)]
-    return make_view(placed, part.states, part.wordings, part.shown)
-
-
-def _within(whole: GraphView, part: GraphView) -> GraphView:
-    """A filter changes neither what a state is called, nor the good trials that a run's cause is found by."""
-    keys = {run.key for run in part.trajectories}
-    return replace(
-        part,
-        captions={state: whole.captions.get(state, own) for state, own in part.captions.items()},
-        others=[run for run in whole.trajectories if run.verdict == "success" and run.key not in keys],
-    )
+        return project, replace(view, sources=sources_of(view.trajectories, store.labels(name)))
 
 
 def _publish_causes(store: Store, project: Project, view: GraphView) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from agent_reach.graph import Trajectory
@@ -24,6 +24,13 @@ class Sources:
     by_judge: Mapping[str, Verdict] = field(default_factory=dict)
     by_people: Mapping[str, Verdict] = field(default_factory=dict)
     by_others: Mapping[str, Verdict] = field(default_factory=dict)
+
+    def among(self, keys: Set[str]) -> Sources:
+        by_judge, by_people, by_others = (
+            {key: verdict for key, verdict in verdicts.items() if key in keys}
+            for verdicts in (self.by_judge, self.by_people, self.by_others)
+        )
+        return Sources(self.drawn & keys, self.judge_alone & keys, by_judge, by_people, by_others)
 
     def without_judge(self, runs: Sequence[Trajectory], verdicts: Sequence[Verdict]) -> list[Verdict]:
         pairs = zip(runs, verdicts, strict=True)

@@ -107,6 +107,7 @@ def assert_counts_every_run(store, project, census):
         kept, read = large_view(fetcher, where), read_view(store, project, where, read_whole=10**6)[1]
         assert list(kept.trajectories) == read.trajectories or where != EVERYTHING
         assert kept.counts.run_ids.tolist() == [each.run_id for each in read.trajectories]
+        assert [each.key for each in read.trajectories] == store.keys(project, where)
         block = read.counts.blocks[0]
         for name in block.rows.keys() - {"revision", "comparable"}:
             assert spelled(kept.counts, name, kept.counts[name]) == spelled(

@@ -126,9 +126,9 @@ def test_a_filter_on_a_large_project_offers_all_of_a_small_version(web_client, m
     monkeypatch.setenv("AGENT_REACH_SAMPLE", "50")
     client = web_client("large.db")
     runs = (
-        chat(user("Hello"), reply("Hi."), run_id=f"r{n}", version="new" if n < 15 else "old")
+        chat(user("Hello"), reply("Hi."), run_id=f"r{n}", version="new" if n < 10 else "old")
         for n in range(300)
     )
     post(client, list(runs))
     assert "50 runs to go" in text(page(client, "/review"))
-    assert "15 runs to go" in text(page(client, "/review?version=new"))
+    assert "10 runs to go" in text(page(client, "/review?version=new"))
