@@ -103,6 +103,7 @@ class Analyses:
         def renew() -> None:
             try:
                 self._renew(slot, project, where)
+                self._make_room()  # Now, so that the next visitor who has to wait does not wait for this too.
             except ReachError as error:
                 logging.getLogger("agent_reach").warning("Could not analyse %r: %s", project.name, error)
             finally:
@@ -114,7 +115,7 @@ class Analyses:
             threading.Thread(target=renew, daemon=True).start()
 
     def _make_room(self) -> None:
-        """Pages leave cycles that hold their analysis. Arrays weigh nothing with the collector, so it is asked."""
+        """Jinja's macros leave cycles that hold an analysis. Arrays weigh nothing with the collector, so it is asked."""
         self._trim()
         if self._uncollected >= _MOST_RUNS_UNCOLLECTED:
             self._uncollected = 0

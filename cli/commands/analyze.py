@@ -58,8 +58,9 @@ def command(
     from agent_reach.api.analyze import analyse_paths
     from agent_reach.ingest.reading import start_reading
 
-    # Nearly all that is made lives until the command ends, so looking for garbage is wasted.
-    gc.disable()
+    # What is made of files lives until the command ends. But Neo4j's driver leaves each query's values in a cycle.
+    if not db:
+        gc.disable()
     click.get_current_context().call_on_close(_collect_again)
     if session_dir:
         paths = (*paths, session_dir)
