@@ -1,6 +1,6 @@
 """What findings and filters cost with 7,200 runs stored and with 72,000, on both stores.
 
-With --huge, also with 500,000. Times run until the Overview is rendered, in the web app's own code.
+With --huge, also with 500,000. Times run until `serve` gives an Overview that is current.
 """
 
 from __future__ import annotations
@@ -13,15 +13,16 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from unittest.mock import patch
 
 from measuring import AGENT_REACH, Targets, run_timed
-from servers import get, neo4j_at, new_site, served
+from servers import WebApp, get, neo4j_at, new_site, served
 from varied_runs import DAY, START, Record, VariedRuns
 
 from agent_reach.graph import run_key
@@ -32,8 +33,8 @@ from agent_reach.ingest.settings import Choices
 from agent_reach.model import Label
 from agent_reach.store.opening import open_store
 from agent_reach.store.protocol import Store, StoredRun, Transaction
-from agent_reach.webapp.app import create_app
-from agent_reach.webapp.backend import Backend
+
+Serve = Callable[[str], AbstractContextManager[WebApp]]
 
 SIZES = {"small": 7_200, "large": 72_000, "huge": 500_000}
 LEXICAL, SOURCE, ROUNDS, BATCH = Choices("lexical"), "source", 3, 1_000
@@ -87,42 +88,40 @@ def run_ids(source: Store) -> dict[str, str]:
     return {run.key: run.run_id for batch in batches for run in batch}
 
 
-class InProcess:
-    def __init__(self, db: str, project: str) -> None:
-        self.backend, self._project = Backend(db, choices=LEXICAL), project
-        self._client = create_app(self.backend).test_client()
-
-    def load(self, path: str = "/", query: str = "") -> float:
-        """Seconds until the page shows every stored run."""
-        self.backend.analyses.require(self.backend.store.project(self._project))
-        begun = time.perf_counter()
-        answer = self._client.get(f"{path}?project={self._project}&{query}")
-        assert answer.status_code == 200 and 'id="stale"' not in answer.text, answer.text[-2000:]
-        return time.perf_counter() - begun
+def until_current(url: str) -> float:
+    """Seconds until the page shows every stored run."""
+    begun = time.perf_counter()
+    while 'id="stale"' in get(url):
+        time.sleep(0.2)
+    return time.perf_counter() - begun
 
 
-def measure(targets: Targets, name: str, db: str, sizes: Mapping[str, int], varied: VariedRuns) -> None:
+def measure(targets: Targets, name: str, serve: Serve, sizes: Mapping[str, int], varied: VariedRuns) -> None:
+    """Each project has a server of its own, and they are timed in turns."""
     times: dict[str, dict[str, list[float]]] = {}
+
+    def note(what: str, project: str, seconds: float) -> None:
+        times.setdefault(what, {}).setdefault(project, []).append(seconds)
+
     with ExitStack() as held:
-        apps = {project: InProcess(db, project) for project in sizes}
-        for project, app in apps.items():
-            held.callback(app.backend.close)
-            print(
-                f"       {name}, {sizes[project]:,} runs: the first page takes {app.load():.1f} s", flush=True
-            )
-
-        def note(what: str, project: str, seconds: float) -> None:
-            times.setdefault(what, {}).setdefault(project, []).append(seconds)
-
+        apps = {}
+        for project in sizes:
+            apps[project] = held.enter_context(serve(project))
+            until_current(apps[project].address)
         for turn in range(ROUNDS):
-            new = varied.new_trials(200, tasks=1_000)
+            new = "\n".join(map(json.dumps, varied.new_trials(200, tasks=1_000))).encode()
             for project, app in apps.items():
-                ingest(app.backend.store, project, new)
-                note("findings after 200 more runs", project, app.load())
+                get(f"{app.address}/api/runs", new)
+                note("findings after 200 more runs", project, until_current(app.address))
+                begun = time.perf_counter()
+                with serve(project) as restarted:
+                    until_current(restarted.address)
+                    note("the first page after a restart", project, time.perf_counter() - begun)
                 for kind, queries in FILTERS.items():
-                    note(f"a new {kind} filter", project, app.load(query=queries[turn]))
-                with closing((restarted := InProcess(db, project)).backend):
-                    note("the first page after a restart", project, restarted.load())
+                    note(f"a new {kind} filter", project, until_current(f"{app.address}/?{queries[turn]}"))
+        for project, app in apps.items():
+            peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{app.pid}/status").read_text())
+            print(f"       {name}, `serve` with {sizes[project]:,} runs peaks at {int(peak[1]) // 1024} MB")
     for what, by_size in times.items():
         small = statistics.median(by_size.pop("small"))
         for project, seconds in ((project, statistics.median(each)) for project, each in by_size.items()):
@@ -153,19 +152,8 @@ def measure_memory(
         )
 
 
-def measure_server(db: str, project: str, folder: str, env: Mapping[str, str], varied: VariedRuns) -> str:
-    """Of `serve`, from its start through new runs and filters. It keeps one analysis while it makes the next."""
-    begun = time.perf_counter()
-    with served(db, {**env, "AGENT_REACH_PROJECT": project}, folder) as app:
-        get(app.address)
-        first = time.perf_counter() - begun
-        for query in FILTERS["verdict"]:
-            get(f"{app.address}/api/runs", "\n".join(map(json.dumps, varied.new_trials(200, 1_000))).encode())
-            while 'id="stale"' in get(app.address):
-                time.sleep(0.5)
-            get(f"{app.address}/?{query}")
-        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{app.pid}/status").read_text())
-    return f"shows its first page {first:.1f} s after the command, and peaks at {int(peak[1]) // 1024} MB"
+def server_of(db: str, env: Mapping[str, str], folder: str, project: str) -> AbstractContextManager[WebApp]:
+    return served(db, {**env, "AGENT_REACH_PROJECT": project}, folder)
 
 
 def megabytes_in(path: Path) -> int:
@@ -201,11 +189,7 @@ def main() -> None:
                     for project, runs in sizes.items():
                         fill(store, project, source, runs)
                 measure_memory(targets, name, db, sizes, folder, login)
-                measure(targets, name, db, sizes, varied)
-                for project, runs in sizes.items():
-                    print(
-                        f"       {name}, `serve` with {runs:,} runs {measure_server(db, project, folder, login, varied)}"
-                    )
+                measure(targets, name, partial(server_of, db, login, folder), sizes, varied)
             gigabytes = 1_000 * megabytes_in(data) / sum(sizes.values())
             print(f"       {name} takes {gigabytes:.1f} GB for a million such runs")
     targets.finish()
