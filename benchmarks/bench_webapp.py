@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from html import unescape
+from pathlib import Path
 
 from bench_platform import LOCAL, timed, write_bare
 from measuring import Targets, corpus
@@ -149,7 +150,7 @@ def main() -> None:
     Pipeline(local, LOCAL, Choices("lexical")).ingest(start_reading().paths([corpus("intercode-sql")]))
     reduced = local.runs(LOCAL, local.keys(LOCAL))
     with tempfile.TemporaryDirectory() as folder:
-        site = new_site(folder)
+        site = new_site(Path(folder, "platform"))
         password = site.secrets["neo4j"]
         with neo4j_at(site) as db:
             with closing(Neo4jStore(db, password=password)) as store:
