@@ -11,6 +11,7 @@ import numpy as np
 from agent_reach.analysis.findings.finding import Finding
 from agent_reach.analysis.project import ProjectAnalysis
 from agent_reach.analysis.view import GraphView
+from agent_reach.graph import Cause
 from agent_reach.reducer.lexical import words
 from agent_reach.regression.seeds.traps import REPLAYED_FLAGS, Trap, find_dead_ends, find_trap
 
@@ -84,9 +85,8 @@ def why_no_seeds(view: GraphView, finding: Finding) -> str | None:
     return "None of its runs is known to have failed. Give them verdicts, and those that failed become seeds."
 
 
-def assertion(view: GraphView, case: SeedChoice) -> str:
+def assertion(case: SeedChoice, cause: Cause | None) -> str:
     """What a replay of it must do, in words."""
-    cause = view.causes[case.run]
     if cause and cause.sure:
         return {
             "wrong_argument": f"call {cause.tool} with the right {cause.argument}",

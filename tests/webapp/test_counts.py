@@ -10,6 +10,7 @@ from chats import call, chat, reply, user
 from shop_runs import shop_runs
 
 import agent_reach as reach
+from agent_reach.analysis.fetching import Fetcher
 
 PAGES = ("/", "/paths", "/seeds", "/agents", "/reach", "/diff", "/?ending=replied")
 COUNT = re.compile(r'<a class="count" href="([^"]*)">([\d,]+)')
@@ -82,6 +83,17 @@ def test_a_long_list_of_runs_or_seeds_is_paged_to_its_end(web_client):
             seen += links(html, "/runs/")
             url = unescape("".join(re.findall(r'rel="next" href="([^"]*)"', html)))
         assert len(seen) == len(set(seen)) == 130
+
+
+def test_the_seeds_of_a_large_project_are_fetched_once(web_client, monkeypatch):
+    monkeypatch.setenv("AGENT_REACH_SAMPLE", "50")
+    client = web_client("shop.db")
+    post(client, shop_runs(120))
+    first = page(client, "/seeds")
+    assert "from a random sample" in text(first) and links(first, "/runs/")
+
+    monkeypatch.setattr(Fetcher, "trajectories", lambda *_: pytest.fail("Runs were fetched again."))
+    assert links(page(client, "/seeds"), "/runs/") == links(first, "/runs/")
 
 
 def test_a_failure_path_quotes_and_opens_runs_that_take_its_bad_branch(web_client):

@@ -7,7 +7,9 @@ import numpy as np
 from flask import Blueprint, Response, request
 from markupsafe import Markup
 
+from agent_reach.analysis.view import GraphView
 from agent_reach.api.opening import finding_by_id
+from agent_reach.graph import Trajectory
 from agent_reach.regression.seeds.choosing import SeedChoice, assertion, choose_cases, why_no_seeds
 from agent_reach.regression.seeds.records import seed_records
 from agent_reach.report.run_index import paged
@@ -30,6 +32,11 @@ def page() -> str:
     def opens(among: Sequence[str]) -> Markup:
         return Markup('href="{}"').format(link("runs.listing", among=list(among), seeds_of=wanted))
 
+    part = paged(np.arange(len(cases)), page_number(), _PAGE_SIZE)
+    rows = shown.keep(
+        ("seed rows", wanted, part.number, shown.names, *shown.standings),
+        lambda: _rows(analysis.view, [cases[place] for place in part.runs]),
+    )
     reasons = (
         (each, why_no_seeds(analysis.view, each)) for each in ([finding] if finding else analysis.findings)
     )
@@ -37,10 +44,10 @@ def page() -> str:
         "pages/seeds.html",
         shown,
         cases=cases,
-        paged=paged(np.arange(len(cases)), page_number(), _PAGE_SIZE),
+        paged=part,
+        rows=rows,
         finding=finding,
         without=shown.keep(("no seeds", wanted, shown.names), lambda: [each for each in reasons if each[1]]),
-        assertion=assertion,
         opens=opens,
     )
 
@@ -61,3 +68,9 @@ def seed_cases(shown: CachedAnalysis, finding: str | None) -> list[SeedChoice]:
     found = finding_by_id(shown.analysis, finding) if finding else None
     key = ("seeds", finding, shown.names, *shown.standings)
     return shown.keep(key, lambda: choose_cases(shown.analysis, finding=found))
+
+
+def _rows(view: GraphView, cases: Sequence[SeedChoice]) -> list[tuple[SeedChoice, Trajectory, str]]:
+    """Each with its run, and what a replay must do. A large project fetches these, so they are asked for at one go."""
+    runs = [case.run for case in cases]
+    return list(zip(cases, view.read(runs), map(assertion, cases, view.causes_of(runs)), strict=True))
