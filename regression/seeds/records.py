@@ -36,20 +36,22 @@ def seed_records(
         json.loads(project.settings.rules).get("tools"),
     )
     for start in range(0, len(cases), _BATCH):
-        batch = [(case, view.trajectories[case.run]) for case in cases[start : start + _BATCH]]
-        wanted = {each.key: each for _, run in batch for each in (run, *goals.other_trials(run))}
+        batch = cases[start : start + _BATCH]
+        places = [case.run for case in batch]
+        runs, causes = view.read(places), view.causes_of(places)
+        wanted = {each.key: each for run in runs for each in (run, *goals.other_trials(run))}
         texts = {
             stored.key: readable(project, body)
             for stored, _, body in store.runs(project.name, list(wanted))
             if stored.path == wanted[stored.key].path
         }
-        for case, run in batch:
+        for case, run, cause in zip(batch, runs, causes, strict=True):
             if run.key in texts:
                 trials = [texts[each.key] for each in goals.other_trials(run) if each.key in texts]
                 yield _record(view, case, texts[run.key]) | {
                     "finding_ids": [each.id for each in analysis.findings if case.run in each.first],
-                    "cause": cause_json(view.causes[case.run]),
-                    "goal": goals.of(run, view.causes[case.run], texts),
+                    "cause": cause_json(cause),
+                    "goal": goals.of(run, cause, texts),
                     "other_results": _other_results(texts[run.key], trials),
                     "tool_rules": tool_rules,
                     "key_fingerprint": run.checked.key_fingerprint,
