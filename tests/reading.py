@@ -39,3 +39,7 @@ def outline(events):
         for event in events
         if event.role == "assistant"
     ]
+
+
+def tokens(events):
+    return sum((event.input_tokens or 0) + (event.output_tokens or 0) for event in events)
